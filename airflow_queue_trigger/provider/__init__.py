@@ -1,0 +1,1 @@
+"""The Airflow side: hook, operators, sensors, triggers and system DAGs."""

@@ -1,0 +1,1 @@
+"""What users call: queues, workers, triggers, review, SLAs and housekeeping."""
