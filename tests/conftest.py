@@ -1,0 +1,56 @@
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import airflow_queue_trigger
+from airflow_queue_trigger.localdb import LocalPostgres
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """Shared by the whole session: a test that crashes Postgres starts its own."""
+    folder = tmp_path_factory.mktemp("postgres")
+    with LocalPostgres(folder, settings={"fsync": "off", "full_page_writes": "off", "max_connections": 300}) as server:
+        yield server
+    shutil.rmtree(folder / "data")
+
+
+@pytest.fixture(scope="session")
+def migrated_template(postgres):
+    with airflow_queue_trigger.connect(postgres.create_database("migrated")) as database:
+        database.migrate()
+    return "migrated"
+
+
+@pytest.fixture
+def empty_dsn(postgres):
+    with postgres.temporary_database() as dsn:
+        yield dsn
+
+
+@pytest.fixture
+def dsn(postgres, migrated_template):
+    with postgres.temporary_database(template=migrated_template) as dsn:
+        yield dsn
+
+
+@pytest.fixture
+def db(dsn):
+    with airflow_queue_trigger.connect(dsn) as database:
+        yield database
+
+
+@pytest.fixture
+def queue(db):
+    return db.create_queue("invoices")
