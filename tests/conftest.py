@@ -54,3 +54,34 @@ def db(dsn):
 @pytest.fixture
 def queue(db):
     return db.create_queue("invoices")
+
+
+@pytest.fixture(scope="session")
+def airflow(tmp_path_factory, postgres):
+    """One Airflow for the whole session. Give DAGs and queues unique names, and restart what you kill."""
+    from tests.support.airflow import AirflowUnderTest
+
+    with AirflowUnderTest(tmp_path_factory.mktemp("airflow"), postgres) as instance:
+        yield instance
+
+
+@pytest.fixture
+def deploy(airflow):
+    """`airflow.deploy`, for files that are deleted when the test ends."""
+    names = []
+
+    def deploy(source, name=None):
+        names.append(airflow.deploy(source, name))
+        return names[-1]
+
+    yield deploy
+    for name in names:
+        (airflow.dags_folder / name).unlink(missing_ok=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, keeps the users of the shared Airflow in one process."""
+    for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("airflow"))

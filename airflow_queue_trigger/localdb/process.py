@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ class Process:
         **options: Any,
     ) -> None:
         self.log = log
+        self.started_at = datetime.now(UTC)
         with log.open("ab") as output:
             self._log_start = output.tell()
             self._tether = subprocess.Popen(

@@ -1,0 +1,1 @@
+"""The demo, and the private Airflow that it shares with the tests and benchmarks."""

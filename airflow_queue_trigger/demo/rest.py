@@ -1,0 +1,87 @@
+"""The few calls to Airflow's REST API that the demo, tests and benchmarks need."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from airflow_queue_trigger.model.errors import QueueError
+
+Record = dict[str, Any]
+
+
+class RestClient:
+    """Logs in as one user. `http` makes any other request, with paths relative to Airflow's base URL."""
+
+    def __init__(self, url: str, user: str, password: str) -> None:
+        # No keep-alive, so that the client outlasts a restart of the server.
+        self.http = httpx.Client(
+            base_url=url, timeout=60, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0)
+        )
+        login = self.http.post("auth/token", json={"username": user, "password": password})
+        self.token: str = login.raise_for_status().json()["access_token"]
+        self.http.headers["Authorization"] = f"Bearer {self.token}"
+
+    def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        """Request `api/v2/<path>`, and return the decoded reply."""
+        reply = self.http.request(method, f"api/v2/{path}", json=body, params=query)
+        if reply.is_error:
+            raise QueueError(f"Airflow answered {method} {path} with {reply.status_code}: {reply.text}")
+        return reply.json() if reply.content else None
+
+    def dags(self) -> list[Record]:
+        return self._listing("dags", "dags")
+
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        self.call("PATCH", f"dags/{dag_id}", {"is_paused": paused})
+
+    def trigger(self, dag_id: str, conf: Mapping[str, object] | None = None) -> str:
+        """Start a run, and return its id."""
+        run = self.call("POST", f"dags/{dag_id}/dagRuns", {"logical_date": None, "conf": conf or {}})
+        return str(run["dag_run_id"])
+
+    def runs(self, dag_id: str) -> list[Record]:
+        """Oldest first."""
+        return self._listing(f"dags/{dag_id}/dagRuns", "dag_runs", order_by="id")
+
+    def run(self, dag_id: str, run_id: str) -> Record:
+        return dict(self.call("GET", _run_path(dag_id, run_id)))
+
+    def set_run_state(self, dag_id: str, run_id: str, state: str) -> None:
+        self.call("PATCH", _run_path(dag_id, run_id), {"state": state})
+
+    def clear_run(self, dag_id: str, run_id: str) -> None:
+        self.call("POST", f"{_run_path(dag_id, run_id)}/clear", {"dry_run": False})
+
+    def delete_run(self, dag_id: str, run_id: str) -> None:
+        self.call("DELETE", _run_path(dag_id, run_id))
+
+    def delete_dag(self, dag_id: str) -> None:
+        self.call("DELETE", f"dags/{dag_id}")
+
+    def tasks(self, dag_id: str, run_id: str = "~") -> list[Record]:
+        """The task instances of one run, or of all."""
+        return self._listing(f"{_run_path(dag_id, run_id)}/taskInstances", "task_instances")
+
+    def xcom(self, dag_id: str, run_id: str, task_id: str, key: str = "return_value") -> Any:
+        return self.call("GET", f"{_run_path(dag_id, run_id)}/taskInstances/{task_id}/xcomEntries/{key}")["value"]
+
+    def import_errors(self) -> dict[str, str]:
+        """File name to traceback."""
+        return {error["filename"]: error["stack_trace"] for error in self._listing("importErrors", "import_errors")}
+
+    def close(self) -> None:
+        self.http.close()
+
+    def _listing(self, path: str, key: str, **query: Any) -> list[Record]:
+        records: list[Record] = []
+        while True:
+            page = self.call("GET", path, offset=len(records), limit=100, **query)
+            records += page[key]
+            if not page[key] or len(records) >= page["total_entries"]:
+                return records
+
+
+def _run_path(dag_id: str, run_id: str) -> str:
+    return f"dags/{dag_id}/dagRuns/{quote(run_id, safe='')}"
