@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+export UV = $(abspath $(BIN)/uv)
 
 .PHONY: demo test lint bench soak lock check-install test-oldest test-newest programs
 
@@ -30,10 +31,10 @@ lock: $(BIN)/uv
 	$(COMPILE) --constraint requirements/dev.txt --output-file requirements/demo.txt
 
 check-install: $(BIN)/uv
-	scripts/check-install.sh
+	@PYTHON=$(abspath $(BIN)/python) scripts/check-install.sh
 
 test-oldest test-newest: test-%: $(BIN)/uv programs
-	scripts/test-versions.sh $* $(ARGS)
+	@scripts/test-versions.sh $* $(ARGS)
 
 programs:
 	@scripts/install-programs.sh chromium redis-server pgbouncer sudo
