@@ -25,7 +25,8 @@ _OTHER_ISO = re.compile(
 # Days from 1954 to 2118: a smaller number is more likely a year or a slip than a spreadsheet's date.
 _SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")
 _WEEKDAY = re.compile(
-    r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?,? ?|\([月火水木金土日]\)|[月火水木金土日]曜日?"
+    r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?,? ?"
+    r"|\([月火水木金土日]\)|[月火水木金土日]曜日?"
 )
 _ERA = re.compile(r"(令和|平成|昭和) ?(\d\d?|元) ?年")
 _GAP = r"(?:[-/.] ?| )"

@@ -8,15 +8,13 @@ from zoneinfo import ZoneInfo
 from .date_forms import MONTHS, DateOrder, OrderNeeded, is_day_month_form, order_shown_by, read_written
 from .durations import parse_duration
 from .errors import InvalidFile, InvalidInput
+from .zones import check_zone
 
 _ORDER_REMEDY = "Give the date order (--date-order): dmy for day first, mdy for month first."
 
 
 def time_zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise InvalidInput(f"{name!r} is not a time zone. Use a name such as UTC or Asia/Tokyo.", "timezone") from None
+    return ZoneInfo(check_zone(name))
 
 
 def parse_datetime(text: str, timezone: str, *, now: datetime | None = None, field: str | None = None) -> datetime:

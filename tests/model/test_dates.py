@@ -165,5 +165,6 @@ def test_formatted_durations_read_back(duration):
     assert parse_duration(format_duration(duration)) == duration
 
 
-def test_duration_format():
-    assert [format_duration(timedelta(seconds=s)) for s in (0, 0.5, 90, 5400, -60)] == ["0s", "0.5s", "1m30s", "1h30m", "-1m"]
+@pytest.mark.parametrize(("seconds", "text"), {0: "0s", 0.5: "0.5s", 90: "1m30s", 5400: "1h30m", -60: "-1m"}.items())
+def test_duration_format(seconds, text):
+    assert format_duration(timedelta(seconds=seconds)) == text
