@@ -11,7 +11,7 @@ x-airflow: &airflow
     AIRFLOW__API__SECRET_KEY: ${API_SECRET_KEY:?run make-env.py first}
     AIRFLOW__API_AUTH__JWT_SECRET: ${JWT_SECRET:?run make-env.py first}
     AIRFLOW__CELERY__BROKER_URL: redis://:${REDIS_PASSWORD:?run make-env.py first}@redis:6379/0
-    AIRFLOW__CELERY__WORKER_CONCURRENCY: ${WORKER_CONCURRENCY:-8}
+    AIRFLOW__CELERY__WORKER_CONCURRENCY: "${WORKER_CONCURRENCY:-8}"
     AIRFLOW__CORE__AUTH_MANAGER: airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/
     AIRFLOW__CORE__EXECUTOR: CeleryExecutor

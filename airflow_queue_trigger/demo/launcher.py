@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 import httpx
+import psycopg
 
 from airflow_queue_trigger.demo.rest import RestClient
 from airflow_queue_trigger.localdb import LocalPostgres, Process, free_port
@@ -47,6 +48,9 @@ _CONFIG = {
     "dag_processor.bundle_refresh_check_interval": 1,
     "logging.colored_console_log": False,
 }
+if sys.platform == "linux":
+    # Python 3.14 no longer forks by default, and each worker would then import Airflow anew.
+    _CONFIG["core.mp_start_method"] = "fork"
 
 
 class LocalAirflow:
@@ -144,6 +148,7 @@ class LocalAirflow:
             self.cli("db", "migrate")
             connections = write_private_json(self.airflow_home / "connections.json", {"queues_default": self.dsn})
             self.cli("connections", "import", "--overwrite", connections)
+            self._end_earlier_jobs()
             for name in self._components:
                 self.launch(name)
             self.wait_until_healthy()
@@ -203,6 +208,11 @@ class LocalAirflow:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _end_earlier_jobs(self) -> None:
+        """Without this, Airflow waits for minutes before it takes over the tasks that a killed scheduler left."""
+        with psycopg.connect(self.metadata_dsn) as connection:
+            connection.execute("UPDATE job SET state = 'failed', end_date = now() WHERE state = 'running'")
 
     def _unhealthy(self) -> str | None:
         try:
