@@ -1,0 +1,77 @@
+"""What a queue accepts, as it stands under one version of its settings."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from .checks import check_choice, check_moment, check_text
+from .errors import InvalidItem
+from .items import MAX_REFERENCE_LENGTH, PRIORITIES, NewItem, Priority
+from .payload import encode
+from .schemas import Schema
+from .settings import QueueSettings
+
+MAX_PROGRESS_LENGTH = 10_000
+
+_PRIORITY_INDEX: dict[Any, bytes] = {priority: b"%d" % index for index, priority in enumerate(PRIORITIES)}
+
+# Data, reference, priority index, deadline, risk deadline, postpone time and progress, as Postgres reads them.
+Encoded = tuple[bytes, str | None, bytes, bytes | None, bytes | None, bytes | None, str | None]
+
+
+def encode_moment(value: datetime | None, field: str) -> bytes | None:
+    return None if value is None else check_moment(value, field, InvalidItem).astimezone(UTC).isoformat().encode()
+
+
+def _priority_index(priority: object) -> bytes:
+    return _PRIORITY_INDEX[check_choice(priority, Priority, "priority", InvalidItem)]
+
+
+class Intake:
+    def __init__(self, settings: QueueSettings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def schemas(self) -> dict[str, Schema]:
+        given = {what: getattr(self._settings, f"{what}_schema") for what in ("data", "output", "analytics")}
+        return {what: Schema(schema, what) for what, schema in given.items() if schema is not None}
+
+    def data(self, data: object) -> bytes:
+        raw = encode(data, self._settings.max_item_bytes)
+        if raw[0] != 0x7B:
+            raise InvalidItem(
+                f'The data must be a JSON object (a dict), such as {{"amount": 120}}, not {type(data).__name__}.',
+                "data",
+            )
+        if schema := self.schemas.get("data"):
+            schema.check(raw)
+        return raw
+
+    def value(self, value: object, what: str) -> bytes | None:
+        """Output or analytics, which may be any JSON value."""
+        return None if value is None else encode(value, self._settings.max_item_bytes, what)
+
+    def check_fit(self, raw: bytes | None, what: str) -> None:
+        if raw is not None and (schema := self.schemas.get(what)):
+            schema.check(raw)
+
+    def reference(self, reference: object) -> str | None:
+        if reference is not None and reference != "":
+            return check_text(reference, "reference", MAX_REFERENCE_LENGTH, InvalidItem)
+        if self._settings.unique_references:
+            raise InvalidItem(
+                "This queue has unique references, so the item needs a reference. Give it one.", "reference"
+            )
+        return None
+
+    def item(self, item: NewItem) -> Encoded:
+        priority, progress = item.priority, item.progress
+        return (
+            self.data(item.data),
+            self.reference(item.reference),
+            (isinstance(priority, str) and _PRIORITY_INDEX.get(priority)) or _priority_index(priority),
+            encode_moment(item.deadline, "deadline"),
+            encode_moment(item.risk_deadline, "risk_deadline"),
+            encode_moment(item.postpone_until, "postpone_until"),
+            None if progress is None else check_text(progress, "progress", MAX_PROGRESS_LENGTH, InvalidItem),
+        )
