@@ -60,7 +60,9 @@ def airflow_queue_db(airflow_queue_dsn: str) -> Iterator[Database]:
 
 @pytest.fixture
 def airflow_queue(airflow_queue_db: Database, request: pytest.FixtureRequest) -> Queue:
-    """An empty queue. `@pytest.mark.airflow_queue(...)` takes the arguments of `create_queue`."""
+    """An empty queue. `@pytest.mark.airflow_queue(...)` gives a QueueDefinition, or a name and settings."""
     marker = request.node.get_closest_marker("airflow_queue") or pytest.mark.airflow_queue.mark
-    (name,) = marker.args or ["test"]
-    return airflow_queue_db.create_queue(name, **marker.kwargs)
+    (wanted,) = marker.args or ["test"]
+    if isinstance(wanted, airflow_queue_trigger.QueueDefinition):
+        return airflow_queue_db.create_queue(wanted.name, **wanted.settings | marker.kwargs)
+    return airflow_queue_db.create_queue(wanted, **marker.kwargs)

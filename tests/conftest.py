@@ -1,10 +1,5 @@
-import shutil
-
 import pytest
 from hypothesis import HealthCheck, settings
-
-import airflow_queue_trigger
-from airflow_queue_trigger.localdb import LocalPostgres
 
 settings.register_profile(
     "quick",
@@ -17,38 +12,27 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+# Short names for the fixtures of airflow_queue_trigger.testing.
 @pytest.fixture(scope="session")
-def postgres(tmp_path_factory):
+def postgres(airflow_queue_postgres):
     """Shared by the whole session: a test that crashes Postgres starts its own."""
-    folder = tmp_path_factory.mktemp("postgres")
-    with LocalPostgres(folder, settings={"fsync": "off", "full_page_writes": "off", "max_connections": 300}) as server:
-        yield server
-    shutil.rmtree(folder / "data")
+    return airflow_queue_postgres
 
 
-@pytest.fixture(scope="session")
-def migrated_template(postgres):
-    with airflow_queue_trigger.connect(postgres.create_database("migrated")) as database:
-        database.migrate()
-    return "migrated"
+@pytest.fixture
+def dsn(airflow_queue_dsn):
+    return airflow_queue_dsn
+
+
+@pytest.fixture
+def db(airflow_queue_db):
+    return airflow_queue_db
 
 
 @pytest.fixture
 def empty_dsn(postgres):
     with postgres.temporary_database() as dsn:
         yield dsn
-
-
-@pytest.fixture
-def dsn(postgres, migrated_template):
-    with postgres.temporary_database(template=migrated_template) as dsn:
-        yield dsn
-
-
-@pytest.fixture
-def db(dsn):
-    with airflow_queue_trigger.connect(dsn) as database:
-        yield database
 
 
 @pytest.fixture
