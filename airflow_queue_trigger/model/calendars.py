@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .checks import check_known, check_moment, check_name
 from .errors import InvalidSetting
 from .zones import check_zone
 
-MAX_NAME_LENGTH = 100
 MAX_DATES = 50_000
 MAX_SHIFTS = 12
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -49,7 +49,7 @@ class Calendar:
     def __post_init__(self) -> None:
         country, subdivision = _region(self.country, self.subdivision)
         checked = {
-            "name": _name(self.name),
+            "name": check_name(self.name),
             "timezone": check_zone(self.timezone),
             "non_working_dates": _named_dates(self.non_working_dates, "non_working_dates"),
             "weekly_days_off": _weekdays(self.weekly_days_off),
@@ -120,9 +120,7 @@ class Calendar:
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> "Calendar":
-        known = [name for name in cls.__annotations__ if name != "_"]
-        if unknown := [key for key in value if key not in known]:
-            raise InvalidSetting(f"A calendar has no {unknown[0]!r}. Use {', '.join(known)}.", unknown[0])
+        check_known(value, [setting.name for setting in fields(cls)], "A calendar")
         return cls(**{"name": "", **value})
 
     def _zone(self) -> tzinfo:
@@ -152,21 +150,9 @@ def _first_reached(wall: datetime, zone: tzinfo) -> datetime:
 
 
 def _aware(moment: datetime) -> datetime:
-    if not isinstance(moment, datetime) or moment.utcoffset() is None:
-        raise InvalidSetting(f"{moment} is not a time with a zone. Give a datetime that has tzinfo.")
     # A plain datetime, because pendulum's has arithmetic of its own.
-    utc = moment.astimezone(UTC)
+    utc = check_moment(moment, "The time").astimezone(UTC)
     return datetime.combine(utc.date(), utc.time(), UTC)
-
-
-def _name(name: object) -> str:
-    if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_NAME_LENGTH or not _is_text(name):
-        raise InvalidSetting(f"Give the calendar a name of 1 to {MAX_NAME_LENGTH} characters, on one line.", "name")
-    return name.strip()
-
-
-def _is_text(text: str) -> bool:
-    return "".join(text.split("\u3000")).isprintable()
 
 
 def _several(value: Any, setting: str) -> Collection[Any]:

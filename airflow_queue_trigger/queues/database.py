@@ -5,6 +5,7 @@ import getpass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
+from ..model.calendars import Calendar
 from ..model.checks import name_key
 from ..model.errors import QueueNotFound
 from ..model.jobs import RunTask
@@ -17,6 +18,9 @@ from .queue import Queue
 from .sweeper import Sweeper
 
 if TYPE_CHECKING:
+    from .alerts import Alerts
+    from .calendars import Calendars
+    from .sla import Slas
     from .triggers import Triggers
 
 
@@ -98,3 +102,24 @@ class Database:
         from .triggers import Triggers
 
         return Triggers(self)
+
+    def calendar(self, name: str) -> Calendar:
+        return self.calendars.get(name)
+
+    @property
+    def calendars(self) -> "Calendars":
+        from .calendars import Calendars
+
+        return Calendars(self)
+
+    @property
+    def sla(self) -> "Slas":
+        from .sla import Slas
+
+        return Slas(self)
+
+    @property
+    def alerts(self) -> "Alerts":
+        from .alerts import Alerts
+
+        return Alerts(self)

@@ -20,6 +20,7 @@ from .worker import WorkSummary
 
 if TYPE_CHECKING:
     from .database import Database
+    from .sla import QueueSla
 
 
 class Queue:
@@ -56,6 +57,12 @@ class Queue:
         if schema_id not in self._stored_schemas:
             self._stored_schemas[schema_id] = Schema(self.db.store.value("queues/schema", id=schema_id), "data")
         return self._stored_schemas[schema_id]
+
+    @property
+    def sla(self) -> "QueueSla":
+        from .sla import QueueSla
+
+        return QueueSla(self)
 
     # Settings
 

@@ -88,7 +88,7 @@ def test_a_night_shift_belongs_to_the_day_on_which_it_begins():
         ({"working_hours": 9}, "must be a list"),
         ({"non_working_dates": ["2027-02-30"]}, "not a date"),
         ({"working_dates": [utc(2027, 1, 1)]}, "without a time"),
-        ({"holidays": []}, "has no 'holidays'"),
+        ({"holidays": []}, "no setting 'holidays'"),
     ],
 )
 def test_bad_settings_are_refused_with_the_reason(given, reason):
@@ -97,7 +97,7 @@ def test_bad_settings_are_refused_with_the_reason(given, reason):
 
 
 def test_a_time_without_a_zone_is_refused():
-    with pytest.raises(InvalidInput, match="with a zone"):
+    with pytest.raises(InvalidInput, match="naive"):
         Calendar("office").is_working_time(datetime(2027, 1, 1))
 
 

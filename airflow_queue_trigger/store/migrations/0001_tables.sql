@@ -7,6 +7,9 @@ CREATE TABLE queues.calendar (
     name_key text NOT NULL UNIQUE,
     timezone text NOT NULL,
     definition jsonb NOT NULL,
+    -- The definition last applied from code; NULL for a calendar that people made.
+    declared jsonb,
+    unrolled_at timestamptz NOT NULL DEFAULT now(),
     updated_at timestamptz NOT NULL DEFAULT now()
 );
 
@@ -307,11 +310,46 @@ CREATE TABLE queues.alert (
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     sent_at timestamptz,
     send_error text,
+    -- The senders that have had it, so that one's failure does not repeat it to the others.
+    sent_to text[] NOT NULL DEFAULT '{}',
+    send_attempts integer NOT NULL DEFAULT 0,
+    sending_until timestamptz,
     acknowledged_at timestamptz,
     acknowledged_by text
 );
 CREATE INDEX alert_by_queue ON queues.alert (queue_id, id);
 CREATE INDEX alert_unsent ON queues.alert (id) WHERE sent_at IS NULL;
+
+-- The items that an SLA alert has counted. An item's retries are the same item.
+CREATE TABLE queues.sla_alerted (
+    chain_id bigint NOT NULL,
+    queue_id integer NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    PRIMARY KEY (queue_id, kind, chain_id)
+);
+
+CREATE TABLE queues.prediction (
+    queue_id integer PRIMARY KEY REFERENCES queues.queue ON DELETE CASCADE,
+    state text NOT NULL,
+    due bigint NOT NULL,
+    in_sla bigint,
+    at_risk bigint,
+    late bigint,
+    workers integer NOT NULL,
+    workers_needed integer,
+    workers_needed_for_risk integer,
+    at_risk_now bigint NOT NULL,
+    overdue_now bigint NOT NULL,
+    handling_time interval,
+    horizon interval NOT NULL,
+    predicted_at timestamptz NOT NULL
+);
+
+-- DAGs whose absence has been alerted on.
+CREATE TABLE queues.missing_dag (
+    queue_id integer PRIMARY KEY REFERENCES queues.queue ON DELETE CASCADE,
+    dag_id text NOT NULL
+);
 
 -- The default compression takes several times as long over a large payload.
 DO $$

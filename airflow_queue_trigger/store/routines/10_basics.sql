@@ -1,6 +1,6 @@
 -- Advisory locks are keyed (purpose, queue id), and the purposes are far from the small numbers that applications use.
 CREATE OR REPLACE FUNCTION queues.lock_key(purpose text) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1366652160 + array_position(ARRAY['waiting', 'settings', 'bulk', 'sweep', 'fold'], purpose)
+    SELECT 1366652160 + array_position(ARRAY['waiting', 'settings', 'bulk', 'sweep', 'fold', 'sla'], purpose)
 $$;
 
 -- NOTIFY serialises commits, so it is sent only while a waiter holds the queue's lock exclusively. If the shared lock is
@@ -43,7 +43,8 @@ DECLARE
     reached timestamptz;
 BEGIN
     IF p_calendar IS NULL OR p_span IS NULL THEN
-        RETURN p_from + p_span;
+        -- In seconds: a day of an interval is 23 or 25 hours where the session's zone changes its clocks.
+        RETURN p_from + make_interval(secs => date_part('epoch', p_span));
     END IF;
     SELECT worked - extract(epoch FROM closes - greatest(opens, p_from)) + extract(epoch FROM p_span) INTO target
     FROM queues.working_period WHERE calendar_id = p_calendar AND closes > p_from ORDER BY closes LIMIT 1;
