@@ -49,7 +49,7 @@ def read_calendar_file(
             grid = open_sheet(file, sheet, _DATE_HEADERS) if kind == "xlsx" else CsvGrid(file)
             days = _days_in_table(grid, zone, date_order)
         for day, name in days:
-            names.setdefault(day, {})[name] = None
+            names.setdefault(day, {})[" ".join(name.replace("\0", " ").split())] = None
     if not names:
         raise InvalidFile("The file has no dates. Give one column of dates, such as 2027-01-01, or an .ics file.")
     return {day: ", ".join(filter(None, names[day])) for day in sorted(names)}

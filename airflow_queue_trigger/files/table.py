@@ -6,7 +6,7 @@ from collections.abc import Iterator, Set
 from itertools import dropwhile
 
 from ..model.errors import InvalidFile, InvalidItem
-from .grid import HEAD_ROWS, Grid, Row, RowOrError, column_letters, head_of, name_key, quoted
+from .grid import Grid, Row, RowOrError, column_letters, head_of, name_key, quoted
 from .source import Progress
 
 # A number, an amount of money, a date or a time.
@@ -67,8 +67,8 @@ class Table:
                 if not cause and not self._all_rows:
                     if cells == names:
                         cause = InvalidItem(f"This row repeats the header. {_ROW_REMEDY}")
-                    elif at_start and self._is_units(cells):
-                        cause = InvalidItem(f"This looks like a row of units or a second header. {_ROW_REMEDY}")
+                    elif at_start and (units := self._units(line, cells)):
+                        cause = units
                     elif (is_total(cells[0] or next(filter(None, cells))) and _has_only_figures(cells, but=1)) or (
                         not following and self._is_bare_total(cells)
                     ):
@@ -99,17 +99,25 @@ class Table:
                 )
         return None
 
-    def _is_units(self, cells: list[str]) -> bool:
-        """Whether words stand over columns of figures, in a first row that has no figure."""
-        if any(character.isdigit() for cell in cells for character in cell):
-            return False
+    def _units(self, line: int, cells: list[str]) -> InvalidItem | None:
+        """Refuses a first row that has no figure, and whose words stand over columns of figures as a header's do."""
         filled = [index for index, cell in enumerate(cells) if cell]
-        over_figures = [index for index in filled if _is_figures(_column(self._sample[1:], index))]
-        return over_figures == filled or any(_UNIT.fullmatch(cells[index]) for index in over_figures)
+        over = [index for index in filled if _is_figures(_column(self._sample[1:], index))]
+        if not over or re.search(r"\d", "".join(cells)):
+            return None
+        words = {cells[index] for index in over}
+        if over == filled or len(words) > 1 or line > self.header_line + 1 or any(map(_UNIT.fullmatch, words)):
+            name = self.names[over[0]]
+            return InvalidItem(
+                f"Column {name!r} has {quoted(cells[over[0]])} above its figures, so this looks like a row of units "
+                f"or a second header. {_ROW_REMEDY}",
+                name,
+            )
+        return None
 
     def _is_bare_total(self, cells: list[str]) -> bool:
         """Whether a last row has figures, and empty cells in all the columns that otherwise always have one."""
-        above = [row for row in self._sample if row[: len(cells)] != cells][:HEAD_ROWS]
+        above = [row for row in self._sample if row[: len(cells)] != cells]
         always = [index for index in range(len(cells)) if len(_column(above, index)) == len(above)]
         labelled = bool(re.search(r"(?i)\btotals?\b|[合小総]計", next(filter(None, cells))))
         if len(above) < 2 or not _has_only_figures(cells, but=int(labelled)):
@@ -148,20 +156,17 @@ def _follows_title(head: list[Row], place: int, known_names: Set[str]) -> bool:
     line, cells = head[place]
     above = [row for _, row in head[:place]]
     below = [row for _, row in head[place + 1 :]]
-    notes = [row for row in above if not row[0].startswith("# ")]
-    widest_above, filled = max(map(_filled, notes), default=0), _filled(cells)
+    widest_above, filled = max(map(_filled, above)), _filled(cells)
     after_gap = line > head[place - 1][0] + 1
     if known := _known(cells, known_names):
         return known > 1 or known == filled or filled > widest_above or (after_gap and filled == widest_above)
     if not all(map(_is_label, cells)) or filled <= widest_above:
         return False
-    if not notes:
-        return True
     if not below or max(map(_filled, below)) > filled:
         return False
     heads_figures = any(cell and _is_figures(_column(below, index)) for index, cell in enumerate(cells))
     if widest_above > 1:
-        return heads_figures and (after_gap or not all(_is_label(cell) for row in notes for cell in row))
+        return heads_figures and (after_gap or not all(_is_label(cell) for row in above for cell in row))
     # A lone cell may also be the header of one column, whose values have commas in them.
     return after_gap or heads_figures or len(above[0]) > 1 or (filled > 2 and {len(row) for row in below} == {filled})
 

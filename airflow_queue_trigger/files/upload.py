@@ -55,6 +55,7 @@ def import_file(
 
     Refused rows are in the report. Trouble with the whole file raises InvalidFile, and then nothing is added.
     """
+    queue.refresh()
     settings = queue.settings
     zone = time_zone(settings.timezone)
     plan = Columns(columns or {}, SchemaTypes(settings.data_schema))
