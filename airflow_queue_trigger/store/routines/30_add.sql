@@ -77,7 +77,7 @@ DECLARE
     problem text;
     outcome bigint;
 BEGIN
-    SELECT * INTO q FROM queues.queue
+    SELECT * INTO q FROM queues.queue named
     WHERE name = queue OR name_key = lower(btrim(queue)) ORDER BY name = queue DESC LIMIT 1;
     IF NOT FOUND THEN
         RAISE 'There is no queue named %. Create it with `airflow-queues create`.', to_json(queue) USING ERRCODE = 'QT404';
