@@ -39,6 +39,11 @@ def create(db: "Database", name: str, settings: dict[str, Any]) -> None:
         _change(session, name, settings, calendar)
 
 
+def create_if_missing(db: "Database", name: str) -> None:
+    with db.store.transaction() as session:
+        _insert(session, check_name(name))
+
+
 def update(queue: "Queue", changes: dict[str, Any]) -> None:
     calendar = _calendar_column(queue.db, queue.settings.changed(**changes), changes)
     with queue.db.store.transaction() as session:

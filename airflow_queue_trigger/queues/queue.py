@@ -1,7 +1,7 @@
 """One queue."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +9,19 @@ import psycopg
 
 from ..model import outcomes
 from ..model.errors import QueueNotFound
+from ..model.filters import ItemFilter, check_filter
 from ..model.intake import Intake
-from ..model.items import AddResult, FailureKind, JsonObject, NewItem, OnError, Priority, Status
+from ..model.items import AddResult, FailureKind, Item, JsonObject, NewItem, OnError, Priority, Status
 from ..model.schemas import Schema
 from ..store.session import Row
-from . import adding, admin, bulk, claims, worker
+from . import adding, admin, bulk, claims, reading, worker
 from .lease import TakenItem
 from .taking import Taker
 from .worker import WorkSummary
 
 if TYPE_CHECKING:
     from .database import Database
+    from .search import Search
     from .sla import QueueSla
 
 
@@ -215,6 +217,19 @@ class Queue:
 
     # Looking
 
+    def items(self, where: ItemFilter | None = None, **conditions: Any) -> Iterator[Item]:
+        """Oldest first, in constant memory. The conditions are those of ItemFilter, such as status= and reference=."""
+        return self.search.stream(check_filter(where).changed(**conditions))
+
+    def item(self, item_id: int) -> Item:
+        return reading.item(self, item_id)
+
+    @property
+    def search(self) -> "Search":
+        from .search import Search
+
+        return Search(self)
+
     def counts(self) -> dict[Status, int]:
         """Exact, and unchanged by retention."""
         self.db.sweeper.sweep()
@@ -222,7 +237,7 @@ class Queue:
 
     def count_ready(self, limit: int) -> int:
         """How many items could be taken now, counted up to `limit`."""
-        return min(limit, int(self.db.store.value("queues/count_ready", queue=self.id, limit=limit)))
+        return int(self.db.store.value("queues/count_ready", queue=self.id, limit=limit))
 
     def next_due(self) -> datetime | None:
         """When the next postponed item falls due."""

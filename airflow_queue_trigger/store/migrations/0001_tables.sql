@@ -197,6 +197,62 @@ CREATE TABLE queues.review (
     PRIMARY KEY (queue_id, item_id)
 );
 CREATE INDEX review_by_reviewer ON queues.review (reviewer, queue_id, item_id) WHERE reviewer IS NOT NULL;
+CREATE INDEX review_open ON queues.review (queue_id, item_id) WHERE status = 'in_review';
+
+CREATE TABLE queues.comment (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    queue_id integer NOT NULL REFERENCES queues.queue ON DELETE CASCADE,
+    item_id bigint NOT NULL,
+    author text NOT NULL,
+    text text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    edited_at timestamptz
+);
+CREATE INDEX comment_by_item ON queues.comment (queue_id, item_id);
+
+-- How many items retention has removed, which the totals still include.
+CREATE TABLE queues.removed (
+    queue_id integer NOT NULL REFERENCES queues.queue ON DELETE CASCADE,
+    status queues.status NOT NULL,
+    items bigint NOT NULL,
+    PRIMARY KEY (queue_id, status)
+);
+
+-- What retention has archived: the columns of the `items` view, with each item's events and comments.
+CREATE TABLE queues.archive (
+    queue_id integer NOT NULL REFERENCES queues.queue ON DELETE CASCADE,
+    id bigint NOT NULL,
+    status queues.status NOT NULL,
+    data json NOT NULL,
+    reference text COLLATE "C",
+    priority text NOT NULL,
+    deadline timestamptz,
+    risk_deadline timestamptz,
+    postpone_until timestamptz,
+    progress text,
+    retry_number smallint NOT NULL,
+    chain_id bigint NOT NULL,
+    revision integer NOT NULL,
+    created_at timestamptz NOT NULL,
+    created_by text,
+    started_at timestamptz,
+    ended_at timestamptz NOT NULL,
+    worker text,
+    dag_id text,
+    run_id text,
+    output json,
+    analytics json,
+    failure_kind text,
+    reason text,
+    details text,
+    review_status text NOT NULL,
+    reviewer text,
+    events json,
+    comments json,
+    archived_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (queue_id, id)
+);
+CREATE INDEX archive_by_reference ON queues.archive (queue_id, reference, id) WHERE reference IS NOT NULL;
 
 -- Changes to the counts are appended here, so that nobody waits for a counter row. A sweep folds them into `rollup`.
 -- `kind` is a final status, 'added', or 'requeued' (made ready again, which changes no count but concerns triggers).
@@ -232,22 +288,26 @@ CREATE TABLE queues.trigger (
     strategy text NOT NULL,
     reevaluate_on_completion boolean NOT NULL,
     max_wait interval,
-    conf json NOT NULL,
-    timezone text NOT NULL,
+    conf json,
+    -- NULL to follow its calendar, or else its queue.
+    timezone text,
     calendar_id integer REFERENCES queues.calendar,
     work_past_hours boolean NOT NULL,
     disable_at timestamptz,
     stop_after interval,
     kill_after interval,
     disable_after_failures integer,
-    outage_after integer,
-    -- When DAG code last declared it; NULL for a trigger that people made.
+    outage_after integer NOT NULL,
+    -- The settings as DAG code gave them, and when it last confirmed them; NULL for a trigger that people made.
+    declaration jsonb,
     declared_at timestamptz,
     enabled boolean NOT NULL DEFAULT true,
     disabled_because text,
     -- Why it wants evaluating now, and when it next will of its own accord.
     wake_cause text,
     wake_at timestamptz,
+    -- Whether one more item could start a job, and so is worth a notification.
+    listening boolean NOT NULL DEFAULT true,
     seen_arrivals bigint NOT NULL DEFAULT 0,
     added_at_start bigint NOT NULL DEFAULT 0,
     ready_at_start bigint NOT NULL DEFAULT 0,
@@ -299,6 +359,8 @@ CREATE TABLE queues.job (
 ) WITH (fillfactor = 70);
 CREATE INDEX job_live ON queues.job (queue_id) WHERE ended_at IS NULL;
 CREATE INDEX job_by_queue ON queues.job (queue_id, id);
+CREATE INDEX job_by_decision ON queues.job (decision_id, id);
+CREATE INDEX job_by_ending ON queues.job (queue_id, ended_at);
 
 CREATE TABLE queues.alert (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -1,7 +1,8 @@
 -- name: enter
+-- A run that someone started by hand may try one item even during an outage.
 WITH entered AS (
-    INSERT INTO queues.job AS j (queue_id, dag_id, run_id, state, started_at, workers)
-    SELECT id, %(dag_id)s, %(run_id)s, 'running', clock_timestamp(), ARRAY[%(task)s::text] FROM queues.queue
+    INSERT INTO queues.job AS j (queue_id, dag_id, run_id, state, started_at, workers, probe)
+    SELECT id, %(dag_id)s, %(run_id)s, 'running', clock_timestamp(), ARRAY[%(task)s::text], true FROM queues.queue
     WHERE id = %(queue)s
     ON CONFLICT (queue_id, dag_id, run_id) DO UPDATE
     SET state = 'running', finishing = false, ended_at = NULL, error = NULL, entries = j.entries + 1,
@@ -22,3 +23,61 @@ WHERE id = %(id)s;
 -- name: announce_leaving
 SELECT queues.wake_trigger(queue_id, 'job_finishing') FROM queues.trigger
 WHERE queue_id = %(queue)s AND reevaluate_on_completion AND strategy = 'tracked';
+
+-- name: live
+SELECT j.id, j.queue_id, j.dag_id, j.run_id, j.state, j.finishing, j.entries,
+       extract(epoch FROM clock_timestamp() - j.created_at)::float8 AS age
+FROM queues.job j WHERE ended_at IS NULL AND state IN ('queued', 'running') ORDER BY dag_id, id;
+
+-- name: next_to_launch
+-- One job for each queue, so that a big decision cannot hold up the others. A job that a killed dispatcher left half
+-- launched comes round again.
+SELECT j.id, j.queue_id, j.dag_id, j.run_id, j.reason, q.name AS queue, t.conf
+FROM (SELECT DISTINCT ON (queue_id) * FROM queues.job
+      WHERE ended_at IS NULL AND state IN ('decided', 'launching') ORDER BY queue_id, id) j
+JOIN queues.queue q ON q.id = j.queue_id LEFT JOIN queues.trigger t ON t.queue_id = j.queue_id
+ORDER BY j.id DESC;
+
+-- name: begin_launch
+-- From here on its run may exist, so it can no longer be cancelled.
+UPDATE queues.job SET state = 'launching' WHERE id = %(id)s AND state IN ('decided', 'launching');
+
+-- name: launched
+UPDATE queues.job SET state = 'queued' WHERE id = %(id)s AND state = 'launching';
+
+-- name: started
+UPDATE queues.job SET state = 'running', started_at = clock_timestamp() WHERE id = ANY (%(ids)s::bigint[]) AND state = 'queued';
+
+-- name: end
+UPDATE queues.job j SET state = %(state)s, ended_at = clock_timestamp(), error = %(error)s, workers = '{}'
+WHERE id = %(id)s AND ended_at IS NULL AND entries = %(entries)s
+RETURNING j.dag_id, j.took_at IS NOT NULL OR EXISTS (
+    SELECT FROM queues.job other
+    WHERE other.queue_id = j.queue_id AND other.took_at > j.created_at
+      AND (other.ended_at IS NULL OR other.ended_at > j.created_at)
+) AS anything_taken;
+
+-- name: settle_held
+SELECT queues.settle(queue_id, token, item_ids, NULL, %(outcome)s, p_reason => %(reason)s)
+FROM (SELECT * FROM queues.lease WHERE job_id = %(id)s AND expires_at IS NULL FOR UPDATE) held;
+
+-- name: cancel_unlaunched
+-- All but the oldest few.
+UPDATE queues.job SET state = 'cancelled', ended_at = clock_timestamp() WHERE state = 'decided' AND id IN (
+    SELECT id FROM queues.job WHERE queue_id = %(queue)s AND ended_at IS NULL AND state = 'decided' ORDER BY id OFFSET %(keep)s);
+
+-- name: decide
+-- The time in the run id keeps it apart from the runs of a queue database that was made afresh.
+INSERT INTO queues.job (id, queue_id, dag_id, run_id, decision_id, reason, state, probe) OVERRIDING SYSTEM VALUE
+SELECT id, %(queue)s, %(dag_id)s, 'queue__' || to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"') || '__' || id,
+       %(decision)s, %(reason)s, 'decided', %(probe)s
+FROM (SELECT nextval(pg_get_serial_sequence('queues.job', 'id')) AS id FROM generate_series(1, %(count)s)) ids;
+
+-- name: recent
+SELECT id, dag_id, run_id, state, decision_id, finishing, created_at, started_at, ended_at, error FROM queues.job
+WHERE queue_id = %(queue)s AND (NOT %(live)s OR ended_at IS NULL) ORDER BY id DESC LIMIT %(limit)s;
+
+-- name: of_decisions
+SELECT id, dag_id, run_id, state, decision_id, finishing, created_at, started_at, ended_at, error
+FROM unnest(%(ids)s::bigint[]) wanted, LATERAL (
+    SELECT * FROM queues.job WHERE decision_id = wanted ORDER BY id LIMIT %(each)s) j;

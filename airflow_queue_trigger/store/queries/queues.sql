@@ -77,7 +77,4 @@ SELECT until, extract(epoch FROM until - clock_timestamp())::float8 AS seconds
 FROM queues.postponed WHERE queue_id = %(queue)s ORDER BY until LIMIT 1;
 
 -- name: count_ready
-SELECT (SELECT count(*) FROM (
-           SELECT FROM queues.ready WHERE queue_id = %(queue)s ORDER BY rank, due, place LIMIT %(limit)s) r)
-     + (SELECT count(*) FROM (
-           SELECT FROM queues.postponed WHERE queue_id = %(queue)s AND until <= now() ORDER BY until LIMIT %(limit)s) p);
+SELECT queues.count_ready(%(queue)s, %(limit)s);

@@ -101,3 +101,16 @@ BEGIN
     PERFORM queues.enqueue(p_queue, ids, 'added');
     RETURN ids;
 END $$;
+
+-- How many items could be taken now, counted no further than p_limit.
+CREATE OR REPLACE FUNCTION queues.count_ready(p_queue integer, p_limit bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (SELECT count(*) FROM (
+        SELECT FROM queues.ready WHERE queue_id = p_queue
+        UNION ALL
+        SELECT FROM queues.postponed WHERE queue_id = p_queue AND until <= statement_timestamp()
+        LIMIT p_limit
+    ) counted);
+END $$;

@@ -115,7 +115,9 @@ BEGIN
         IF p_outcome = 'application' THEN
             PERFORM queues.count_failures(p_queue, held.job_id, handled);
         ELSE
-            UPDATE queues.trigger SET failed_items = 0 WHERE queue_id = p_queue AND failed_items > 0;
+            UPDATE queues.trigger
+            SET failed_items = 0, wake_cause = CASE WHEN failed_items >= outage_after THEN 'outage_over' ELSE wake_cause END
+            WHERE queue_id = p_queue AND failed_items > 0;
         END IF;
     END IF;
     RETURN 'settled';

@@ -1,0 +1,63 @@
+"""Reading a trigger, and the counts that it decides by."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..model.decisions import Reason, Situation
+from ..model.scaling import Load, Strategy
+from ..model.triggers import TRIGGER_SETTINGS, Trigger, TriggerSettings
+from ..store.session import Row, Session
+from ..store.store import Store
+
+RIVAL = "rival:"
+# The rule may need less, but people read these counts too.
+_COUNT_AT_LEAST = 1000
+
+
+class Reading(NamedTuple):
+    situation: Situation
+    counts: Row
+
+
+def trigger_from(row: Row) -> Trigger:
+    settings = {name: row[name] for name in TRIGGER_SETTINGS} | {"strategy": Strategy(row["strategy"])}
+    expired = row["enabled"] and row["disable_at"] is not None and row["disable_at"] <= row["now"]
+    return Trigger(
+        queue=row["queue"],
+        dag_id=row["dag_id"],
+        settings=TriggerSettings(**settings),
+        zone=row["zone"],
+        enabled=row["enabled"] and not expired,
+        disabled_because="its disable_at time came" if expired else row["disabled_because"],
+        in_code=row["declaration"] is not None,
+        lapsed=bool(row["lapsed"]),
+        rivals=tuple(episode.removeprefix(RIVAL) for episode in row["episodes"] if episode.startswith(RIVAL)),
+    )
+
+
+def read(reader: Session | Store, row: Row) -> Reading:
+    """`row` is from "triggers/read"."""
+    trigger = trigger_from(row)
+    settings = trigger.settings
+    limit = max(settings.rule.saturation, _COUNT_AT_LEAST)
+    counts = reader.all("triggers/load", queue=row["queue_id"], dag_id=trigger.dag_id, limit=limit)[0]
+    situation = Situation(
+        trigger=trigger,
+        now=row["now"],
+        load=Load(
+            **{name: counts[name] for name in ("ready", "pending", "running", "busy", "finishing")},
+            added_since_start=counts["added"] - row["added_at_start"],
+            ready_at_start=row["ready_at_start"],
+        ),
+        ready_capped=counts["ready"] == limit,
+        queue_paused=row["queue_paused"],
+        working_from=row["working_from"],
+        dag_problem=row["dag_problem"] and Reason(row["dag_problem"]),
+        backoff_until=row["backoff_until"],
+        outage=row["failed_items"] >= settings.outage_after,
+        next_due=counts["next_due"],
+    )
+    if settings.max_wait is not None and 0 < counts["ready"] < settings.min_items:
+        since = reader.value("triggers/waiting_since", queue=row["queue_id"], limit=settings.min_items)
+        situation = replace(situation, waiting_since=since)
+    return Reading(situation, counts)
