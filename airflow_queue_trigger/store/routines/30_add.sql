@@ -92,8 +92,8 @@ BEGIN
         WHEN data @? 'strict $.**{64} ? (@.type() == "object" || @.type() == "array")'
             THEN 'The data is nested more than 64 levels deep. Flatten it, or store it elsewhere and put a link in the item.'
         WHEN EXISTS (
-            SELECT FROM jsonb_path_query(data, 'strict $.** ? (@.type() == "number")') AS found,
-                 LATERAL (SELECT found::numeric AS n) number
+            SELECT FROM jsonb_path_query(data, 'strict $.** ? (@.type() == "number")') AS literal,
+                 LATERAL (SELECT literal::numeric AS n) number
             WHERE CASE WHEN scale(n) = 0 AND n BETWEEN -9223372036854775808 AND 18446744073709551615 THEN false
                        WHEN n <> 0 AND abs(n) NOT BETWEEN 1e-307 AND 1e308 THEN true
                        ELSE n::float8::text::numeric <> n END
