@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from ..model.dates import FileDates, in_zone, whole_day
 from ..model.errors import InvalidItem
 from ..model.items import Priority
+from ..model.json_text import read_json
 from .grid import SheetValue, quoted
-from .json_text import read_json
 from .numbers import read_integer, read_number
 from .schema_types import ColumnType
 

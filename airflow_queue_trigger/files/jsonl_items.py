@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 from ..model.errors import InvalidFile, InvalidInput, InvalidItem
 from ..model.items import BadRow, JsonObject, NewItem
+from ..model.json_text import read_json
 from .columns import DATE_USES, Columns
 from .items import FileItems, bad_cell
-from .json_text import read_json
 from .source import Progress, Source
 
 _ONE_PER_LINE = 'JSON Lines has one whole object on each line, such as {"amount": 120}.'

@@ -5,6 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 from ..model.errors import InvalidItem
+from ..model.json_text import exact_float
 from .grid import quoted
 
 _SHORT_INTEGER = re.compile(r"-?[0-9]{1,15}")
@@ -40,13 +41,6 @@ def read_integer(text: str, decimal: str | None) -> int:
     if exact != exact.to_integral_value():
         raise InvalidItem(f"{quoted(text)} is not a whole number, which the queue's schema asks for.")
     return int(exact)
-
-
-def exact_float(text: str) -> float:
-    value = float(text)
-    if repr(value) != text and (len(text) > _LONGEST or Decimal(repr(value)) != Decimal(text)):
-        raise InvalidItem(f"The number {quoted(text)} would lose digits. Keep it as text.")
-    return value
 
 
 def _exact(text: str, decimal: str | None) -> Decimal:

@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 
 from ..model.errors import InvalidFile, InvalidInput, InvalidItem
 from ..model.items import BadRow, JsonObject, NewItem, Status
+from ..model.json_text import read_json
 from .cells import LEFT_OUT, Reader
 from .columns import DATE_USES, Columns
 from .formulas import unguarded
 from .grid import SheetFault, name_key, quoted
 from .items import FileItems, bad_cell
-from .json_text import read_json
 from .source import Progress
 from .table import Table
 

@@ -13,6 +13,7 @@ from .payload import text_problem
 
 MAX_NAME_LENGTH = 50
 LONGEST_DURATION = timedelta(days=36500)
+YES_OR_NO = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 E = TypeVar("E", bound=StrEnum)
 
