@@ -9,8 +9,9 @@ from itertools import chain, islice
 
 from ..model.errors import InvalidFile, InvalidItem
 from .grid import HEAD_ROWS, RowOrError
-from .source import Progress, Source
+from .source import FileTooLarge, Progress, Source
 
+MAX_COLUMNS = 16_384
 # A comma is the likeliest to be part of a value, so it loses ties.
 _SEPARATORS = "\t;,"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n" ])"?[,;\t ]*\n?', re.IGNORECASE)
@@ -22,9 +23,11 @@ class CsvGrid:
         self._source = source
         # The csv module has one limit for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), 2 * source.longest_row))
-        declared = _SEPARATOR_LINE.fullmatch(next(source.lines(), ""))
+        first = next(source.lines(), "")
+        declared = _SEPARATOR_LINE.fullmatch(first)
+        candidates = _SEPARATORS + "|" * ("|" in first)
         self._lines_before = 1 if declared else 0
-        self._separator = declared[1] if declared else max(_SEPARATORS, key=self._fit)
+        self._separator = declared[1] if declared else max(candidates, key=self._fit)
         separator = re.escape(self._separator)
         cell = rf'(?: *+"(?:[^"]|"")*+" *| *+(?!")[^{separator}\n]*+)'
         self._padded_row = re.compile(rf"{cell}(?:{separator}{cell})*+\n?")
@@ -64,6 +67,8 @@ class CsvGrid:
                     cells = []
             if cells is None:
                 return
+            if len(cells) > MAX_COLUMNS:
+                raise FileTooLarge(f"Line {line} has more than {MAX_COLUMNS:,} cells. Put each item on its own line.")
             cells = list(map(str.strip, cells))
             if any(cells):
                 yield line, cells

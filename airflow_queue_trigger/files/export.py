@@ -7,6 +7,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,5 +95,6 @@ def _chunks(queue: "Queue", where: "ItemFilter | None") -> Iterator[tuple[bytes,
     yield text.getvalue().encode(), rows
 
 
+@cache
 def _label(name: str) -> str:
     return name.replace("_", " ").title()

@@ -37,7 +37,7 @@ def _occurrences(text: str, last_year: int) -> Iterator[tuple[str, date, date]]:
                     event["UID"] = f"{event.get('UID')}/{number}"
             years = [event["DTSTART"].dt.year for event in events]
             if years:
-                span = (max(min(years) - 1, 1), 1, 1), (min(max(*years, last_year) + 1, 9999), 1, 1)
+                span = date(min(years) - 1, 1, 1), date(max(*years, last_year) + 1, 1, 1)
                 for event in recurring_ical_events.of(calendar).between(*span):
                     if str(event.get("STATUS", "")).upper() != "CANCELLED":
                         yield str(event.get("SUMMARY", "")).strip(), event["DTSTART"].dt, event["DTEND"].dt

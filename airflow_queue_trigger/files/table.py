@@ -14,7 +14,7 @@ _FIGURE = re.compile(r"[-−+($€£¥￥ ]*\.?\d[\d\s.,:/'TZEe+-]*[)%$€£円]
 _YEAR = re.compile(r"(19|20)\d\d")
 _TOTAL = re.compile(
     r"((grand |sub-? ?)?totals?( amount| due| général)?|sum|(gesamt|zwischen)?summe|gesamt|totaal|totale"
-    r"|[合小総]\s*計(金?額)?|計)\s*([(（].*[)）])?\s*[:：]?",
+    r"|[合小総]\s*計(金?額)?|計)\s*+([(（].{0,80}[)）])?\s*+[:：]?",
     re.IGNORECASE,
 )
 _UNIT = re.compile(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from ..model.dates import time_zone
 from ..model.errors import Conflict, InvalidFile
 from ..model.items import AddResult, BadRow, NewItem
+from ..store.tokens import new_token
 from .columns import Columns
 from .csv_grid import CsvGrid
 from .items import FileItems
@@ -88,20 +89,30 @@ def import_file(
             )
 
         content_key = _key(file.fingerprint(), sheet)
-        result = add(content_key)
+        result = add(_key(content_key, key) if again and key else content_key)
         if result.repeated and not again:
             raise AlreadyImported(
                 f"{file.name or 'This file'} was already imported into {queue.name!r}, and added {result.added:,} "
                 "item(s) then. To add its rows a second time, ask for that (--again)."
             )
-        if result.repeated:
-            result = add(key and _key(content_key, key))
+        if again and key and result.added and not dry_run:
+            _remember(queue, content_key, result)
+        elif again and not key and result.repeated:
+            result = add(None)
     _complete(report, result, items, on_error)
     return report
 
 
 def _key(content: str, part: str | None) -> str:
     return "file:" + hashlib.sha256(f"{content}:{part or ''}".encode()).hexdigest()
+
+
+def _remember(queue: "Queue", content_key: str, result: AddResult) -> None:
+    """Marks the file as imported, when its items were added under another key."""
+    receipt = {"queue": queue.id, "key": content_key}
+    with queue.db.store.transaction() as session:
+        if session.execute("add/open_receipt", expires=False, token=new_token().decode(), **receipt):
+            session.execute("add/close_receipt", added=result.added, skipped=result.skipped_duplicates, **receipt)
 
 
 def _previewed(rows: Iterator[NewItem | BadRow], report: ImportReport) -> Iterator[NewItem | BadRow]:

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from datetime import date, time, timedelta
 from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
@@ -34,7 +34,8 @@ class SheetGrid:
             return
         # calamine starts at the sheet's first row, but at its first used column.
         margin, height = [""] * self._sheet.start[1], self._sheet.end[0] + 1
-        for line, values in enumerate(self._sheet.iter_rows(preserve_errors=True), 1):
+        rows: Iterator[Sequence[object]] = self._sheet.iter_rows(preserve_errors=True)
+        for line, values in enumerate(rows, 1):
             cells = margin + [value.strip() if isinstance(value, str) else _text(value) for value in values]
             for column, pattern in self._facts.zero_padded.get(line, {}).items():
                 if column < len(cells) and isinstance(cells[column], SheetValue) and cells[column].isdigit():
