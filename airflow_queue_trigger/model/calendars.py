@@ -16,7 +16,8 @@ MAX_SHIFTS = 12
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _DAY = timedelta(days=1)
-_SHIFT = re.compile(r"\s*([0-9]{1,2}):([0-5][0-9])\s*[-–~〜]\s*([0-9]{1,2}):([0-5][0-9])\s*")
+_CLOCK = r"\s*([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]))?\s*"
+_SHIFT = re.compile(f"{_CLOCK}[-–~〜]{_CLOCK}")
 
 
 class Period(NamedTuple):
@@ -146,7 +147,7 @@ def _first_reached(wall: datetime, zone: tzinfo) -> datetime:
         moment = wall.replace(tzinfo=zone).astimezone(UTC)
         if moment.astimezone(zone).replace(tzinfo=None) == wall:
             return moment
-        wall += timedelta(minutes=1)
+        wall = wall.replace(second=0) + timedelta(minutes=1)
 
 
 def _aware(moment: datetime) -> datetime:
@@ -204,7 +205,8 @@ def _shift(text: object) -> tuple[timedelta, timedelta]:
     """The start and end of a range of hours, from the midnight that begins its day."""
     match = _SHIFT.fullmatch(text) if isinstance(text, str) else None
     if match:
-        opens, closes = (timedelta(hours=int(match[group]), minutes=int(match[group + 1])) for group in (1, 3))
+        parts = [int(part) for part in match.groups("0")]
+        opens, closes = (timedelta(hours=h, minutes=m, seconds=s) for h, m, s in (parts[:3], parts[3:]))
         if opens == closes:
             raise InvalidSetting(
                 f"The hours {text!r} hold no working time. Leave the hours out to work all day.", "working_hours"
@@ -223,8 +225,9 @@ def _hours(value: object) -> tuple[str, ...]:
         raise InvalidSetting(f"Give at most {MAX_SHIFTS} ranges of working hours.", "working_hours")
 
     def clock(offset: timedelta) -> str:
-        minutes = (offset - _DAY if offset > _DAY else offset) // timedelta(minutes=1)
-        return f"{minutes // 60:02}:{minutes % 60:02}"
+        return (
+            "24:00" if offset == _DAY else f"{datetime.fromtimestamp(offset.seconds, UTC):%H:%M:%S}".removesuffix(":00")
+        )
 
     return tuple(f"{clock(opens)}-{clock(closes)}" for opens, closes in sorted({_shift(text) for text in given}))
 

@@ -171,18 +171,26 @@ class _Schedule:
         return limit == NEVER or next(starts, NEVER) + self.handling <= limit
 
     def _surely_too_few(self, limits: list[int]) -> int | None:
-        """The most workers that cannot reach some ready item in time, counting only the ready items ahead of it."""
+        """A number of workers that cannot reach some ready item in time. None if no number can."""
         handling = self.handling
         openings = [opens for opens, _ in self.periods]
         turns_by_period = [0, *accumulate(-((opens - closes) // handling) for opens, closes in self.periods)]
-        too_few = position = 0
-        for index in self.ready:
-            position += self.sizes[index]
-            if limits[index] < NEVER:
-                last_start = limits[index] - handling
-                period = bisect_right(openings, last_start)
-                if not period:
-                    return None
+        too_few = ready = postponed = postponed_limit = 0
+        for group, limit in zip(self.groups, limits, strict=True):
+            if group.ready_at <= 0:
+                ready += group.size
+            if limit == NEVER:
+                continue
+            last_start = limit - handling
+            period = bisect_right(openings, last_start)
+            if group.ready_at > 0:
+                postponed += group.size
+                postponed_limit = max(postponed_limit, limit)
+            elif not period:
+                return None
+            else:
+                # Postponed items ahead of it must start first only if they are needed no later.
+                position = ready + postponed if postponed_limit <= limit else ready
                 turns = turns_by_period[period - 1] + (last_start - openings[period - 1]) // handling + 1
                 too_few = max(too_few, (position - 1) // min(turns, turns_by_period[period]))
         return too_few

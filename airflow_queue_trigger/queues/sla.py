@@ -136,17 +136,23 @@ class Slas:
 
     def _check_dags(self, queues: list[Row], dag_exists: Callable[[str], bool]) -> int:
         missing = [row for row in queues if row["dag_id"] and not dag_exists(row["dag_id"])]
-        raised = 0
+        self._store.execute("sla/forget_missing_dags", queues=[row["id"] for row in missing])
+        return sum(self._alert_missing_dag(row["id"], row["dag_id"]) for row in missing)
+
+    def _alert_missing_dag(self, queue_id: int, dag_id: str) -> bool:
+        alert = {
+            "queue": queue_id,
+            "kind": "dag_missing",
+            "severity": "error",
+            "message": f"Airflow has no DAG {dag_id!r}. Restore it, or give the queue another DAG.",
+        }
         with self._store.transaction() as session:
-            session.execute("sla/forget_missing_dags", queues=[row["id"] for row in missing])
-            for row in missing:
-                if session.execute("sla/note_missing_dag", queue=row["id"], dag_id=row["dag_id"]):
-                    message = f"Airflow has no DAG {row['dag_id']}. Restore it, or give the queue another DAG."
-                    session.execute(
-                        "sla/raise_alert", queue=row["id"], kind="dag_missing", severity="error", message=message
-                    )
-                    raised += 1
-        return raised
+            has_trigger = session.execute("triggers/lock", queue=queue_id)
+            if not session.execute("sla/note_missing_dag", queue=queue_id, dag_id=dag_id):
+                return False
+            # A trigger notices too, when it has a job to start. Sharing its episode makes that one alert.
+            raising = "triggers/begin_episode" if has_trigger else "sla/raise_alert"
+            return bool(session.execute(raising, episode="dag_missing", **alert))
 
 
 def _predict(

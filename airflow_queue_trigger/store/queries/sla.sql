@@ -117,4 +117,5 @@ WHERE id = %(queue)s AND dag_id = %(dag_id)s
 ON CONFLICT (queue_id) DO UPDATE SET dag_id = excluded.dag_id WHERE m.dag_id <> excluded.dag_id;
 
 -- name: forget_missing_dags
-DELETE FROM queues.missing_dag WHERE queue_id <> ALL (%(queues)s::integer[]);
+WITH found AS (DELETE FROM queues.missing_dag WHERE queue_id <> ALL (%(queues)s::integer[]) RETURNING queue_id)
+UPDATE queues.trigger SET episodes = array_remove(episodes, 'dag_missing') WHERE queue_id IN (SELECT queue_id FROM found);
