@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         QueueNotFound as QueueNotFound,
         SchemaOutdated as SchemaOutdated,
     )
+    from .model.filters import ItemFilter as ItemFilter
     from .model.items import (
         AddResult as AddResult,
         FailureKind as FailureKind,
@@ -41,6 +42,14 @@ if TYPE_CHECKING:
         Status as Status,
     )
     from .model.settings import QueueDefinition as QueueDefinition
+    from .provider.dags import QueueDAG as QueueDAG, queue_dag as queue_dag
+    from .provider.hook import QueueHook as QueueHook
+    from .provider.operators.batch import (
+        SettleBatchOperator as SettleBatchOperator,
+        TakeBatchOperator as TakeBatchOperator,
+    )
+    from .provider.operators.worker import QueueWorkerOperator as QueueWorkerOperator
+    from .provider.system_dags import system_dags as system_dags
     from .queues.database import Database as Database, connect as connect
     from .queues.lease import TakenItem as TakenItem
     from .queues.queue import Queue as Queue
@@ -52,8 +61,14 @@ _EXPORTS = {
         "InvalidItem InvalidSetting ItemNotFound ItemTooLarge LeaseLost NotFound NotPermitted "
         "Outage Postpone QueueError QueueNotFound SchemaOutdated"
     ),
+    "model.filters": "ItemFilter",
     "model.items": "AddResult FailureKind Item ItemsRefused NewItem Priority ReviewStatus Status",
     "model.settings": "QueueDefinition",
+    "provider.dags": "QueueDAG queue_dag",
+    "provider.hook": "QueueHook",
+    "provider.operators.batch": "SettleBatchOperator TakeBatchOperator",
+    "provider.operators.worker": "QueueWorkerOperator",
+    "provider.system_dags": "system_dags",
     "queues.database": "Database connect",
     "queues.lease": "TakenItem",
     "queues.queue": "Queue",

@@ -11,10 +11,11 @@ from ..model.errors import Conflict, InvalidInput, ItemNotFound, QueueError
 from ..model.items import MAX_REFERENCE_LENGTH, NewItem
 from ..model.jobs import RunTask
 from ..model.outcomes import Outcome
+from ..model.work import MAX_BATCH
 from ..store.tokens import new_token
 from . import adding, jobs
 from .lease import Lease, TakenItem
-from .taking import ANY_ITEM, MAX_BATCH, WHOLE_RUN, Taker, Target, worker_name
+from .taking import ANY_ITEM, WHOLE_RUN, Taker, Target, worker_name
 
 if TYPE_CHECKING:
     from .queue import Queue

@@ -13,11 +13,12 @@ from ..model.filters import ItemFilter, check_filter
 from ..model.intake import Intake
 from ..model.items import AddResult, FailureKind, Item, JsonObject, NewItem, OnError, Priority, Status
 from ..model.schemas import Schema
+from ..model.work import Plan
 from ..store.session import Row
 from . import adding, admin, bulk, claims, reading, worker
 from .lease import TakenItem
+from .shift import WorkSummary
 from .taking import Taker
-from .worker import WorkSummary
 
 if TYPE_CHECKING:
     from .database import Database
@@ -183,7 +184,7 @@ class Queue:
 
         Each result is committed before the next call. `outage_after` application failures in a row raise Outage.
         """
-        return worker.work(self, handler, worker.Plan(None, idle_timeout, concurrency, max_items, outage_after), stop)
+        return worker.work(self, handler, Plan(None, idle_timeout, concurrency, max_items, outage_after), stop)
 
     def work_batches(
         self,
@@ -197,7 +198,7 @@ class Queue:
         stop: threading.Event | None = None,
     ) -> WorkSummary:
         """Like `work`, with a list. A handler that settles some items itself must settle or release them all."""
-        return worker.work(self, handler, worker.Plan(size, idle_timeout, concurrency, max_items, outage_after), stop)
+        return worker.work(self, handler, Plan(size, idle_timeout, concurrency, max_items, outage_after), stop)
 
     # Batches that a DAG run holds
 

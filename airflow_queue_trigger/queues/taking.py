@@ -18,7 +18,6 @@ from .lease import Lease, TakenItem, id_array
 if TYPE_CHECKING:
     from .queue import Queue
 
-MAX_BATCH = 10_000
 # As a lease length: for as long as the job lasts.
 WHOLE_RUN = timedelta(0)
 

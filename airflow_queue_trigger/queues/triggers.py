@@ -13,9 +13,10 @@ from ..model.decisions import Decision, Reason, Verdict, decide
 from ..model.errors import Conflict, InvalidSetting, NotFound, QueueNotFound
 from ..model.jobs import Job, JobState
 from ..model.scaling import Load
+from ..model.settings import QueueDefinition
 from ..model.triggers import TRIGGER_SETTINGS, Trigger, TriggerSettings
 from ..store.session import Row, Session
-from . import situation, trigger_state
+from . import admin, situation, trigger_state
 from .admin import with_columns
 from .situation import RIVAL, trigger_from
 from .trigger_state import FRESH_START
@@ -44,6 +45,11 @@ def _already_has_one(row: Row) -> Conflict:
         f"A queue has one trigger, and {row['queue']!r} already has one, which {origin} the DAG {row['dag_id']!r}. "
         "Remove that trigger first, or use another queue."
     )
+
+
+def _check_free(row: Row | None, dag_id: str, take_over: bool) -> None:
+    if row is not None and row["dag_id"] != dag_id and not (row["lapsed"] and take_over):
+        raise _already_has_one(row)
 
 
 def _read_only(row: Row) -> Conflict:
@@ -115,17 +121,22 @@ class Triggers:
                 raise _read_only(row)
             trigger_state.remove(session, found.id)
 
-    def declare(self, queue: str, dag_id: str, settings: dict[str, Any], *, take_over: bool = False) -> None:
+    def declare(
+        self, queue: str | QueueDefinition, dag_id: str, settings: dict[str, Any], *, take_over: bool = False
+    ) -> None:
         """For DAG code. With `take_over`, it replaces another DAG's declaration that has lapsed."""
+        admin.create_if_missing(self._db, str(queue))
+        # A DAG that is about to be refused must not change the queue of the one that has it.
+        standing = self._db.store.one("triggers/read", queue=self._db.queue(str(queue)).id)
+        _check_free(standing, dag_id, take_over)
         found = self._db.queue(queue)
         declaration = codec.to_json(settings)
         columns = self._columns(found, TriggerSettings().changed(**settings))
         with self._locked(found) as (session, row):
             columns |= {"declaration": Jsonb(declaration), "declared_at": session.value("session/now")}
+            _check_free(row, dag_id, take_over)
             if row is None:
                 self._insert(session, found, dag_id, columns)
-            elif row["dag_id"] != dag_id and not (row["lapsed"] and take_over):
-                raise _already_has_one(row)
             else:
                 if row["dag_id"] == dag_id and row["declaration"] == declaration:
                     columns = {"declared_at": columns["declared_at"]}

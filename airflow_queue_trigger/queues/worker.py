@@ -6,49 +6,21 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ..model.checks import check_count, check_duration
 from ..model.errors import InvalidInput, Outage
+from ..model.work import Plan
 from . import jobs
 from .lane import Lane
 from .shift import Shift, WorkSummary
-from .taking import MAX_BATCH
 
 if TYPE_CHECKING:
     from .queue import Queue
 
-__all__ = ["Interrupted", "Plan", "WorkSummary", "work"]
-
 
 class Interrupted(BaseException):
     """The job's `kill_after` has passed. Like KeyboardInterrupt, it is not for handlers to catch."""
-
-
-class Plan(NamedTuple):
-    """`batch_size` is None for a handler of single items."""
-
-    batch_size: int | None
-    idle_timeout: timedelta | float | None
-    concurrency: int
-    max_items: int | None
-    outage_after: int | None
-
-    def checked(self) -> "Plan":
-        check_count(self.concurrency, "concurrency", 1, 500)
-        for name, most in (("batch_size", MAX_BATCH), ("max_items", 2**62), ("outage_after", 2**31 - 1)):
-            if getattr(self, name) is not None:
-                check_count(getattr(self, name), name, 1, most)
-        self.idle_seconds()
-        return self
-
-    def idle_seconds(self) -> float:
-        idle = self.idle_timeout or 0
-        if isinstance(idle, int | float) and idle >= 0:
-            return idle
-        return check_duration(idle, "idle_timeout").total_seconds()
 
 
 def work(queue: "Queue", handler: Callable[[Any], Any], plan: Plan, stop: threading.Event | None) -> WorkSummary:

@@ -45,10 +45,13 @@ class Dispatcher:
     def recheck(self) -> None:
         """Brings every job up to date, evaluates every trigger, and creates the runs."""
         self._db.sweeper.sweep()
-        for _ in self._follower.round():
-            pass
+        self.follow_all()
         self._store.execute("triggers/wake_all")
         self.dispatch_due()
+
+    def follow_all(self) -> None:
+        for _ in self._follower.round(youngest=0):
+            pass
 
     def dispatch_due(self) -> None:
         for queue_id, cause in self._store.all("triggers/look")[0]["due"].items():

@@ -29,13 +29,13 @@ class Follower:
         self._stale_since: dict[str, float] = {}
         self.any_finishing = False
 
-    def round(self) -> Iterator[None]:
+    def round(self, youngest: float = _YOUNGEST) -> Iterator[None]:
         """Yields after each few calls to Airflow, so that starting jobs never waits for a whole round."""
         jobs = self._store.all("jobs/live")
         self.any_finishing = any(job["finishing"] for job in jobs)
         live_dags = {job["dag_id"] for job in jobs}
         self._stale_since = {dag_id: since for dag_id, since in self._stale_since.items() if dag_id in live_dags}
-        asked = (job for job in jobs if job["finishing"] or job["age"] > _YOUNGEST)
+        asked = (job for job in jobs if job["finishing"] or job["age"] > youngest)
         for dag_id, group in groupby(asked, key=lambda job: job["dag_id"]):
             of_dag, alive = list(group), []
             for start in range(0, len(of_dag), _RUNS_PER_CALL):

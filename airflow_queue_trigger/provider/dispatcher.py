@@ -1,0 +1,102 @@
+"""The dispatcher's task, and the deferrable trigger that wakes it."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import closing
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator, Connection
+from airflow.triggers.base import BaseTrigger, TriggerEvent
+
+from ..model.errors import QueueError
+from . import config
+from .hook import QueueHook, open_database
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+_ASK_IF_PAUSED_EVERY = 3.0
+_LONGEST_PAUSE = 30.0
+
+
+class DispatchTrigger(BaseTrigger):
+    """Fires when there is a run to create or follow. Meanwhile it sweeps leases, and records why no job starts."""
+
+    def __init__(self, conn_id: str | None, pause: float = 0) -> None:
+        super().__init__()
+        self.conn_id = conn_id
+        self.pause = pause
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.DispatchTrigger", {"conn_id": self.conn_id, "pause": self.pause}
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        from . import shared
+
+        stop, pause = threading.Event(), self.pause
+        try:
+            while True:
+                await asyncio.sleep(pause)
+                try:
+                    await asyncio.to_thread(_watch, await shared.find_connection(self.conn_id), stop)
+                    break
+                except QueueError as error:
+                    pause = min(pause + 1, _LONGEST_PAUSE)
+                    self.log.warning("Cannot watch the queues, and will try again in %s s: %s", pause, error)
+        finally:
+            stop.set()
+        yield TriggerEvent(None)
+
+
+def _watch(connection: Connection, stop: threading.Event) -> None:
+    from ..queues.dispatch import Watch
+
+    with open_database(connection, patience=timedelta(0)) as db, closing(Watch(db)) as watch:
+        while not (stop.is_set() or watch.needs_airflow()):
+            pass
+
+
+class DispatcherOperator(BaseOperator):
+    """Keeps its worker slot while jobs are live and for a while after, so that jobs cannot starve it. Then it defers."""
+
+    def __init__(self, *, conn_id: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.conn_id = conn_id
+        self.linger = config.number("dispatcher_linger", 0)
+        self._leaving = False
+
+    def execute(self, context: "Context", event: object = None, last_pause: float = 0) -> None:
+        from ..queues.dispatch import Dispatcher
+        from .internals import TaskScheduler
+
+        scheduler = TaskScheduler()
+        began = asked_at = time.monotonic()
+
+        def going_on() -> bool:
+            # Pausing a DAG does not stop its running tasks.
+            nonlocal asked_at
+            if time.monotonic() > asked_at + _ASK_IF_PAUSED_EVERY:
+                own = scheduler.dag(self.dag_id)
+                self._leaving |= own is None or own.paused
+                asked_at = time.monotonic()
+            return not self._leaving
+
+        pause = 0.0
+        try:
+            with QueueHook(self.conn_id) as hook:
+                Dispatcher(hook.db, scheduler, config.recheck_interval()).serve(self.linger, going_on)
+        except QueueError as error:
+            # Failing would have @continuous start another run at once, over and over.
+            again = time.monotonic() < began + _LONGEST_PAUSE
+            pause = min(2 * last_pause, _LONGEST_PAUSE) if last_pause and again else 1.0
+            self.log.warning("Cannot dispatch, and will try again in %s s: %s", pause, error)
+        if not self._leaving:
+            self.defer(
+                trigger=DispatchTrigger(self.conn_id, pause), method_name="execute", kwargs={"last_pause": pause}
+            )
+
+    def on_kill(self) -> None:
+        self._leaving = True
