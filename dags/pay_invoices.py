@@ -6,17 +6,28 @@ from datetime import timedelta
 
 from airflow.sdk import task
 
-from airflow_queue_trigger import BusinessError, QueueDefinition, queue_dag
+from airflow_queue_trigger import BusinessError, Calendar, QueueDefinition, queue_dag
 
 APPROVAL_LIMIT = 10_000
+
+office = Calendar(
+    "Frankfurt office",
+    "Europe/Berlin",
+    weekly_days_off=["sat", "sun"],
+    country="DE",
+    subdivision="HE",
+    working_hours="09:00-17:00",
+)
 
 invoices = QueueDefinition(
     "invoices",
     description="Supplier invoices that are waiting to be paid",
     unique_references=True,
     max_retries=2,
-    sla=timedelta(hours=2),
-    risk_sla=timedelta(hours=1),
+    # Each invoice is due within 8 office hours. Giving queue_dag the calendar too would also stop jobs outside them.
+    sla=timedelta(hours=8),
+    risk_sla=timedelta(hours=6),
+    sla_calendar=office,
     data_schema={
         "type": "object",
         "properties": {
