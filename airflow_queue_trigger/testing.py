@@ -64,5 +64,5 @@ def airflow_queue(airflow_queue_db: Database, request: pytest.FixtureRequest) ->
     marker = request.node.get_closest_marker("airflow_queue") or pytest.mark.airflow_queue.mark
     (wanted,) = marker.args or ["test"]
     if isinstance(wanted, airflow_queue_trigger.QueueDefinition):
-        return airflow_queue_db.create_queue(wanted.name, **wanted.settings | marker.kwargs)
+        return airflow_queue_db.create_queue(wanted.name, **{**wanted.settings, **marker.kwargs})
     return airflow_queue_db.create_queue(wanted, **marker.kwargs)
