@@ -49,6 +49,7 @@ if TYPE_CHECKING:
         TakeBatchOperator as TakeBatchOperator,
     )
     from .provider.operators.worker import QueueWorkerOperator as QueueWorkerOperator
+    from .provider.sensors.working_time import WorkingTimeSensor as WorkingTimeSensor
     from .provider.system_dags import system_dags as system_dags
     from .queues.database import Database as Database, connect as connect
     from .queues.lease import TakenItem as TakenItem
@@ -68,6 +69,7 @@ _EXPORTS = {
     "provider.hook": "QueueHook",
     "provider.operators.batch": "SettleBatchOperator TakeBatchOperator",
     "provider.operators.worker": "QueueWorkerOperator",
+    "provider.sensors.working_time": "WorkingTimeSensor",
     "provider.system_dags": "system_dags",
     "queues.database": "Database connect",
     "queues.lease": "TakenItem",

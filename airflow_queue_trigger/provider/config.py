@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from airflow.sdk.configuration import conf
 
+from ..model.durations import parse_duration
 from ..model.errors import InvalidSetting
 from .info import OPTIONS
 
@@ -24,3 +25,7 @@ def number(name: str, least: float) -> float:
 
 def recheck_interval() -> timedelta:
     return timedelta(minutes=number("recheck_minutes", 10))
+
+
+def sla_horizon() -> timedelta:
+    return parse_duration(setting("sla_horizon"), field="sla_horizon")

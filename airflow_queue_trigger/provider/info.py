@@ -18,6 +18,8 @@ OPTIONS = {
         "30",
         "How often the recheck DAG evaluates every trigger; 10 at the least. It is also the longest back-off.",
     ),
+    "sla_schedule": ("string", "7,37 * * * *", "When the SLA DAG predicts and alerts, as a cron expression."),
+    "sla_horizon": ("string", "24h", "Predictions cover the items that are due within this long."),
     "file_encoding": ("string", "utf-8", "The encoding of imported text files that have no byte-order mark."),
 }
 

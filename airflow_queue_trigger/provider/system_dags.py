@@ -1,7 +1,8 @@
 """The DAGs that keep queues running."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import DAG, BaseOperator
@@ -9,6 +10,7 @@ from airflow.sdk import DAG, BaseOperator
 from . import config
 from .dispatcher import DispatcherOperator
 from .hook import QueueHook
+from .notifiers import Notifier, check_notifiers, send_alerts
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -35,8 +37,17 @@ class ChoreOperator(BaseOperator):
             return self.chore(hook.db, context)
 
 
-def system_dags(*, conn_id: str | None = None, default_args: dict[str, Any] | None = None) -> list[DAG]:
-    """Call it once, in one file of the DAGs folder. `default_args` go to every task, to choose a pool for instance."""
+def system_dags(
+    *,
+    notifiers: Notifier | Sequence[Notifier] = (),
+    conn_id: str | None = None,
+    default_args: dict[str, Any] | None = None,
+) -> list[DAG]:
+    """Call it once, in one file of the DAGs folder.
+
+    Alerts are sent through each of `notifiers`. `default_args` go to every task, to choose a pool for instance.
+    """
+    notifiers = check_notifiers(notifiers)
 
     def system_dag(dag_id: str, schedule: str | timedelta, description: str) -> DAG:
         return DAG(
@@ -64,7 +75,12 @@ def system_dags(*, conn_id: str | None = None, default_args: dict[str, Any] | No
         ChoreOperator(task_id="recheck", chore=_recheck)
     with system_dag(HOUSEKEEPING_DAG, timedelta(minutes=5), "Sweeps leases and applies retention") as housekeeping:
         ChoreOperator(task_id="tidy", chore=_tidy)
-    return [dispatcher, recheck, housekeeping]
+        if notifiers:
+            # An abandoned payment should not wait for the next SLA run.
+            ChoreOperator(task_id="send_alerts", chore=partial(send_alerts, notifiers))
+    with system_dag(SLA_DAG, config.setting("sla_schedule"), "Predicts and alerts on deadlines") as sla:
+        ChoreOperator(task_id="check", chore=partial(_check_slas, notifiers))
+    return [dispatcher, recheck, sla, housekeeping]
 
 
 def _recheck(db: "Database", context: "Context") -> None:
@@ -72,6 +88,15 @@ def _recheck(db: "Database", context: "Context") -> None:
     from .internals import TaskScheduler
 
     Dispatcher(db, TaskScheduler(), config.recheck_interval()).recheck()
+
+
+def _check_slas(notifiers: Sequence[Notifier], db: "Database", context: "Context") -> None:
+    from .internals import TaskScheduler
+
+    try:
+        db.sla.check(config.sla_horizon(), lambda dag_id: TaskScheduler().dag(dag_id) is not None)
+    finally:
+        send_alerts(notifiers, db, context)
 
 
 def _tidy(db: "Database", context: "Context") -> dict[str, int]:

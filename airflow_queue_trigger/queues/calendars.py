@@ -44,6 +44,11 @@ class Calendars:
             for row in self._store.all("calendars/read", key=None)
         ]
 
+    def time_until_work(self, name: str) -> timedelta | None:
+        """By the database's clock. It is zero in working time, and None if no working time lies ahead."""
+        wait: timedelta | None = self._store.value("calendars/time_until_work", id=self._find(name)["id"])
+        return wait
+
     def create(self, calendar: Calendar) -> Calendar:
         def refuse(stored: Calendar, row: Row) -> Calendar:
             raise Conflict(f"A calendar named {stored.name!r} already exists. Change it, or choose another name.")

@@ -27,6 +27,9 @@ WHERE t.calendar_id = %(id)s AND t.timezone <> %(timezone)s LIMIT 1;
 -- name: now
 SELECT clock_timestamp();
 
+-- name: time_until_work
+SELECT queues.next_working_time(%(id)s, now()) - now();
+
 -- name: clear_periods
 DELETE FROM queues.working_period WHERE calendar_id = %(id)s;
 
