@@ -1,0 +1,1 @@
+"""The command line: `airflow-queues`, and the same commands as `airflow queues`."""

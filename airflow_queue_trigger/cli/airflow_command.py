@@ -1,0 +1,25 @@
+"""`airflow queues`. Every `airflow` command loads this module, so it only hands its arguments on."""
+
+import argparse
+import sys
+
+from airflow.cli.cli_config import ActionCommand, Arg
+
+
+class _AllArguments(Arg):
+    def add_to_parser(self, parser: argparse.ArgumentParser) -> None:
+        # No argument can start with NUL, so this parser takes none for an option of its own, not even --help.
+        parser.prefix_chars = "\0"
+        parser.add_argument("arguments", nargs=argparse.REMAINDER)
+        # Airflow moves its log lines to stderr for a command that has an `output`.
+        parser.set_defaults(output=None)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from .main import main
+
+    sys.exit(main(args.arguments, in_airflow=True))
+
+
+def get_commands() -> list[ActionCommand]:
+    return [ActionCommand("queues", "Manage work queues and their triggers", _run, [_AllArguments(("arguments",))])]

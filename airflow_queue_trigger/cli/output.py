@@ -1,0 +1,173 @@
+"""Everything that reaches the terminal goes through here, so that users' text cannot drive it."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from datetime import date, datetime, timedelta
+from enum import Enum
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import orjson
+
+from ..model.durations import format_duration
+
+FORMATS = ("table", "json", "yaml", "plain")
+
+Record = Mapping[str, Any]
+
+# Control characters, line separators, and those that reorder the text round them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNSAFE_BUT_NEWLINE = re.compile(f"(?!\n){_UNSAFE.pattern}")
+_PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)|(password\s*=\s*).*", re.IGNORECASE | re.DOTALL)
+_LONGEST_CELL = 300
+_UNLIMITED_WIDTH = 10_000
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def without_passwords(message: str) -> str:
+    """For messages that quote an argument, which may be a connection string in the wrong place."""
+    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", message)
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def remark(line: str) -> None:
+    """For the person and not for the pipe."""
+    sys.stdout.flush()
+    print(printable(line), file=sys.stderr)
+
+
+def complain(error: Exception) -> None:
+    remark(f"Error: {without_passwords(str(error))}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_structured(output: str) -> bool:
+    return output in ("json", "yaml")
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+
+
+def in_zone(record: Record, timezone: str) -> dict[str, Any]:
+    zone = ZoneInfo(timezone)
+    return {name: value.astimezone(zone) if isinstance(value, datetime) else value for name, value in record.items()}
+
+
+def print_rows(rows: Iterable[Record], output: str, columns: Sequence[str], empty: str) -> None:
+    """JSON and YAML have every field, and the others only `columns`. All but a table are streamed."""
+    if output == "json":
+        before = "["
+        for row in rows:
+            print(before, _json(row), sep="\n", end="")
+            before = ","
+        print("[]" if before == "[" else "\n]")
+    elif output == "yaml":
+        if not sum(sys.stdout.write(_yaml([row])) for row in rows):
+            print("[]")
+    elif output == "plain":
+        print(*columns, sep="\t")
+        for row in rows:
+            print(*(_cell(row[column]) for column in columns), sep="\t")
+    elif cells := [[_shortened(_cell(row[column])) for column in columns] for row in rows]:
+        _print_table(columns, cells)
+    else:
+        say(empty)
+
+
+def print_record(record: Record, output: str) -> None:
+    """People are spared the fields that have no value."""
+    if output == "json":
+        print(_json(record, orjson.OPT_INDENT_2))
+    elif output == "yaml":
+        sys.stdout.write(_yaml(record))
+    else:
+        width = max(map(len, record))
+        for name, value in record.items():
+            if output == "plain":
+                print(name, _cell(value), sep="\t")
+            elif text := _cell(value):
+                print(f"{name:{width}}  {text}")
+
+
+def _plain(value: Any) -> Any:
+    """In the types of JSON. A duration becomes the text that the options take."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return format_duration(value)
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    return _plain(fields_of(value)) if is_dataclass(value) else value
+
+
+def _escaped_within_quotes(document: str) -> str:
+    return _UNSAFE_BUT_NEWLINE.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
+
+
+def _json(value: Any, option: int | None = None) -> str:
+    return _escaped_within_quotes(orjson.dumps(_plain(value), option=option).decode())
+
+
+def _yaml(value: Any) -> str:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+            return super().represent_scalar(tag, value, '"' if _UNSAFE.search(value) else style)
+
+    return _escaped_within_quotes(yaml.dump(_plain(value), Dumper=Dumper, allow_unicode=True, sort_keys=False))
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case datetime():
+            return value.isoformat(" ", "seconds")
+        case timedelta():
+            return format_duration(timedelta(seconds=round(value.total_seconds(), 3)))
+        case dict():
+            return _json(value)
+        case list() | tuple():
+            return ", ".join(map(_cell, value))
+    return printable(str(value))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+
+
+def _print_table(columns: Sequence[str], cells: list[list[str]]) -> None:
+    from rich.box import ASCII_DOUBLE_HEAD
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=ASCII_DOUBLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
+    with console.capture() as drawn:
+        console.print(table)
+    for line in drawn.get().splitlines():
+        print(line.rstrip())
