@@ -2,17 +2,20 @@
 
 import copy
 import getpass
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 from ..model.calendars import Calendar
 from ..model.checks import name_key
 from ..model.errors import QueueNotFound
+from ..model.filters import ItemFilter
+from ..model.items import Item
 from ..model.jobs import RunTask
 from ..model.payload import text_problem
 from ..model.settings import QueueDefinition
 from ..store.store import Store
-from . import admin
+from . import admin, search
 from .heartbeat import Heartbeat
 from .queue import Queue
 from .sweeper import Sweeper
@@ -96,6 +99,21 @@ class Database:
 
     def queues(self) -> list[Queue]:
         return [Queue(self, row) for row in self.store.all("queues/read", id=None, key=None)]
+
+    def item(self, item_id: int) -> Item:
+        """From whichever queue has it."""
+        return search.item_anywhere(self, item_id)
+
+    def search(
+        self,
+        where: ItemFilter | None = None,
+        *,
+        queues: Iterable[Queue] | None = None,
+        offset: int = 0,
+        limit: int = 100,
+    ) -> list[Item]:
+        """The matches in all or some queues: the oldest queue first, and in each the oldest item first."""
+        return search.across(self, where, queues, offset, limit)
 
     @property
     def triggers(self) -> "Triggers":
