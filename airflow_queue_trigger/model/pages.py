@@ -69,7 +69,7 @@ class ActionResult:
 
 @dataclass(frozen=True, slots=True)
 class ReviewGroup:
-    """Items of one queue that ended the same way. `where` matches them."""
+    """Items of one queue that ended the same way. `where` matches them. If `capped`, there may be more than `count`."""
 
     queue: str
     status: Status
@@ -79,3 +79,4 @@ class ReviewGroup:
     oldest_id: int
     last_ended_at: datetime
     where: ItemFilter
+    capped: bool = False

@@ -23,7 +23,9 @@ from .sweeper import Sweeper
 if TYPE_CHECKING:
     from .alerts import Alerts
     from .calendars import Calendars
+    from .review import Reviews
     from .sla import Slas
+    from .stats import Stats
     from .triggers import Triggers
 
 
@@ -114,6 +116,18 @@ class Database:
     ) -> list[Item]:
         """The matches in all or some queues: the oldest queue first, and in each the oldest item first."""
         return search.across(self, where, queues, offset, limit)
+
+    @property
+    def reviews(self) -> "Reviews":
+        from .review import Reviews
+
+        return Reviews(self)
+
+    @property
+    def stats(self) -> "Stats":
+        from .stats import Stats
+
+        return Stats(self)
 
     @property
     def triggers(self) -> "Triggers":

@@ -98,6 +98,11 @@ class Matcher:
                 return
             span = span._replace(limit=min(4 * span.limit, _LARGEST_STEP), **{"high" if descending else "low": ids[-1]})
 
+    def existing(self) -> Iterator[list[int]]:
+        """Like `batches`, and it ends with the newest item that there is now."""
+        newest = self._scan("items", (), _Span(0, END_OF_IDS, descending=True, limit=1))
+        return self.batches(high=max(newest, default=0) + 1)
+
     def among(self, ids: list[int], conditions: Collection[str] | None = None) -> list[int]:
         """Those of `ids` that match now."""
         names = self._conditions if conditions is None else conditions

@@ -10,8 +10,10 @@ import psycopg
 from ..model import outcomes
 from ..model.errors import QueueNotFound
 from ..model.filters import ItemFilter, check_filter
+from ..model.history import HistoryEntry
 from ..model.intake import Intake
 from ..model.items import AddResult, FailureKind, Item, JsonObject, NewItem, OnError, Priority, Status
+from ..model.pages import ItemSummary
 from ..model.schemas import Schema
 from ..model.work import Plan
 from ..store.session import Row
@@ -21,7 +23,11 @@ from .shift import WorkSummary
 from .taking import Taker
 
 if TYPE_CHECKING:
+    from .actions import Actions
+    from .comments import Comments
     from .database import Database
+    from .retention import Retention
+    from .review import Review
     from .search import Search
     from .sla import QueueSla
 
@@ -216,6 +222,32 @@ class Queue:
     def fail_batch(self, reason: str, kind: FailureKind | str = FailureKind.BUSINESS) -> int:
         return claims.settle_batch(self, outcomes.failure(kind, reason))
 
+    # Putting things right
+
+    @property
+    def actions(self) -> "Actions":
+        from .actions import Actions
+
+        return Actions(self)
+
+    @property
+    def review(self) -> "Review":
+        from .review import Review
+
+        return Review(self)
+
+    @property
+    def comments(self) -> "Comments":
+        from .comments import Comments
+
+        return Comments(self)
+
+    @property
+    def retention(self) -> "Retention":
+        from .retention import Retention
+
+        return Retention(self)
+
     # Looking
 
     def items(self, where: ItemFilter | None = None, **conditions: Any) -> Iterator[Item]:
@@ -224,6 +256,14 @@ class Queue:
 
     def item(self, item_id: int) -> Item:
         return reading.item(self, item_id)
+
+    def attempts(self, item_id: int) -> list[ItemSummary]:
+        """The whole retry chain that the item is part of, oldest first."""
+        return list(reading.summaries(self, reading.chain(self, item_id)))
+
+    def history(self, item_id: int) -> list[HistoryEntry]:
+        """Every step of every attempt, oldest first."""
+        return reading.history(self, item_id)
 
     @property
     def search(self) -> "Search":

@@ -7,6 +7,7 @@ import orjson
 
 from ..model.errors import ItemNotFound
 from ..model.filters import check_id
+from ..model.history import HistoryEntry, history_of
 from ..model.items import PRIORITIES, Failure, FailureKind, Item, ReviewStatus, Status
 from ..model.pages import ItemSummary
 from ..store.link import Link
@@ -57,6 +58,15 @@ def chain(queue: "Queue", item_id: int) -> list[int]:
     if ids is None:
         raise missing(queue, item_id)
     return ids
+
+
+def history(queue: "Queue", item_id: int) -> list[HistoryEntry]:
+    ids = chain(queue, item_id)
+    attempts = list(summaries(queue, ids))
+    rows = pinned(queue.db.store, lambda link: link.all("review/events", queue=queue.id, ids=ids))
+    events = {row["id"]: row["events"] or () for row in rows}
+    entries = [entry for attempt in attempts for entry in history_of(attempt, events[attempt.id])]
+    return sorted(entries, key=lambda entry: entry.at)
 
 
 def items(queue: "Queue", ids: Sequence[int]) -> Iterator[Item]:

@@ -28,8 +28,7 @@ class Search:
     def stream(self, where: ItemFilter | None = None) -> Iterator[Item]:
         """Oldest first. It ends with the items that were there when it began, so a loop over it may add more."""
         where = check_filter(where)
-        newest = self._ids(Matcher(self._queue, ItemFilter()), 1, None, True)
-        batches = Matcher(self._queue, where).batches(high=max(newest, default=0) + 1)
+        batches = Matcher(self._queue, where).existing()
         return chain.from_iterable(_still(where, reading.items(self._queue, ids)) for ids in batches)
 
     def page(
