@@ -69,3 +69,21 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "airflow" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("airflow"))
+
+
+@pytest.fixture
+def triggered(airflow, deploy, tmp_path):
+    """Makes a TriggeredDag. Its trigger is switched off afterwards, so that it starts nothing during later tests."""
+    from tests.support.jobs import TriggeredDag
+
+    made = []
+
+    def make(body, settings="", **options):
+        made.append(TriggeredDag(airflow, deploy, tmp_path, body, settings, **options))
+        return made[-1]
+
+    yield make
+    for dag in made:
+        dag.release()
+        if any(trigger.queue == dag.name for trigger in airflow.db.triggers.list()):
+            airflow.db.triggers.switch(dag.name, on=False)
