@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, cast
 from airflow.sdk import BaseNotifier
 
 from ..model.errors import InvalidSetting, QueueError
-from ..queues.alerts import Alert
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+    from ..queues.alerts import Alert
     from ..queues.database import Database
 
 Notifier = BaseNotifier | Callable[["Context"], object]
@@ -55,7 +55,7 @@ def send_alerts(notifiers: Sequence[Notifier], db: "Database", context: "Context
         )
 
 
-def _send(notifier: Notifier, context: "Context", alert: Alert) -> None:
+def _send(notifier: Notifier, context: "Context", alert: "Alert") -> None:
     try:
         if isinstance(notifier, BaseNotifier):
             _rendered(notifier, context, alert).notify(_with_alert(context, alert))
@@ -67,7 +67,7 @@ def _send(notifier: Notifier, context: "Context", alert: Alert) -> None:
         raise QueueError(f"{type(error).__name__}. The log of the task that sends alerts has the details.") from None
 
 
-def _rendered(notifier: BaseNotifier, context: "Context", alert: Alert) -> BaseNotifier:
+def _rendered(notifier: BaseNotifier, context: "Context", alert: "Alert") -> BaseNotifier:
     """A copy, because rendering overwrites the templates. Each is rendered once, so users' text is never run as one."""
     own = copy.copy(notifier)
     fields = {name: getattr(notifier, name) for name in own.template_fields}
@@ -82,7 +82,7 @@ def _rendered(notifier: BaseNotifier, context: "Context", alert: Alert) -> BaseN
     return own
 
 
-def _with_alert(context: "Context", alert: Alert, escape: Callable[[str], str] = str) -> "Context":
+def _with_alert(context: "Context", alert: "Alert", escape: Callable[[str], str] = str) -> "Context":
     """Text is put on one line, which keeps it from adding mail headers."""
     values: dict[str, Any] = {
         name: escape(" ".join(value.splitlines())) if isinstance(value, str) else value

@@ -27,7 +27,9 @@ _TOP_PRIORITY = {"priority_weight": 2**31 - 1, "weight_rule": "absolute"}
 
 
 class ChoreOperator(BaseOperator):
-    def __init__(self, *, chore: "Callable[[Database, Context], Any]", conn_id: str | None, **kwargs: Any) -> None:
+    def __init__(
+        self, *, chore: "Callable[[Database, Context], Any]", conn_id: str | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.chore = chore
         self.conn_id = conn_id

@@ -214,9 +214,9 @@ def _save(session: Session, queue_id: int, predicted: Prediction) -> None:
 
 
 def _stored(row: Row) -> Prediction:
-    return Prediction(
-        **{field.name: row[field.name] for field in fields(Prediction)} | {"state": SlaState(row["state"])}
-    )
+    values = {field.name: row[field.name] for field in fields(Prediction)}
+    values["state"] = SlaState(row["state"])
+    return Prediction(**values)
 
 
 def _alert(session: Session, queue_id: int, predicted: Prediction, misses: dict[Waiting, int]) -> int:
