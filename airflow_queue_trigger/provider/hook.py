@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from airflow.sdk import BaseHook, Connection, get_current_context
 from airflow.sdk.exceptions import AirflowNotFoundException
@@ -86,7 +86,7 @@ def open_database(
         )
     extra = connection.extra_dejson
     known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
-    given = {
+    given: dict[str, Any] = {
         "host": connection.host,
         "port": connection.port,
         "dbname": connection.schema,

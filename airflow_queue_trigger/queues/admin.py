@@ -20,7 +20,8 @@ _PLAIN_COLUMNS = tuple(name for name in QUEUE_SETTINGS if name not in (*SCHEMA_S
 
 def settings_from(row: Row) -> QueueSettings:
     stored = {name: row[name] for name in QUEUE_SETTINGS}
-    return QueueSettings(**stored | {"retention_action": RetentionAction(row["retention_action"])})
+    stored["retention_action"] = RetentionAction(row["retention_action"])
+    return QueueSettings(**stored)
 
 
 def with_columns(name: str, columns: dict[str, Any]) -> Composed:

@@ -20,7 +20,8 @@ class Reading(NamedTuple):
 
 
 def trigger_from(row: Row) -> Trigger:
-    settings = {name: row[name] for name in TRIGGER_SETTINGS} | {"strategy": Strategy(row["strategy"])}
+    settings = {name: row[name] for name in TRIGGER_SETTINGS}
+    settings["strategy"] = Strategy(row["strategy"])
     expired = row["enabled"] and row["disable_at"] is not None and row["disable_at"] <= row["now"]
     return Trigger(
         queue=row["queue"],

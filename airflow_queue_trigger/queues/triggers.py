@@ -29,7 +29,8 @@ _JOBS_SHOWN_PER_DECISION = 10
 
 
 def _job(row: Row) -> Job:
-    return Job(**row | {"state": JobState(row["state"])})
+    row["state"] = JobState(row["state"])
+    return Job(**row)
 
 
 def _no_trigger(queue: "Queue") -> NotFound:
@@ -211,10 +212,10 @@ class Triggers:
     def _columns(self, queue: "Queue", settings: TriggerSettings) -> dict[str, Any]:
         columns = {name: getattr(settings, name) for name in TRIGGER_SETTINGS if name != "calendar"}
         zone, columns["calendar_id"] = settings.timezone or queue.settings.timezone, None
-        if (calendar := settings.calendar) is not None:
-            calendar = self._db.calendar(calendar) if isinstance(calendar, str) else calendar
+        if (given := settings.calendar) is not None:
+            calendar = self._db.calendar(given) if isinstance(given, str) else given
             settings.check_zone_of(calendar)
-            zone, columns["calendar_id"] = calendar.timezone, self._db.calendars.ensure(settings.calendar)
+            zone, columns["calendar_id"] = calendar.timezone, self._db.calendars.ensure(given)
         return columns | {
             "disable_at": settings.disable_time(zone),
             "conf": Json(settings.conf) if settings.conf else None,

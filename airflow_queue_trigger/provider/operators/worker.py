@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +41,7 @@ class QueueWorkerOperator(QueueOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.python_callable = python_callable
-        self.op_args = op_args or ()
+        self.op_args: Collection[Any] = op_args or ()
         self.op_kwargs = op_kwargs or {}
         self.plan = Plan(batch_size, idle_timeout, concurrency, max_items, outage_after).checked()
         self._stop: threading.Event | None = None
