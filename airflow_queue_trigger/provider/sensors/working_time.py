@@ -59,7 +59,7 @@ class WorkingTimeSensor(BaseSensorOperator):
 
 class WorkingTimeTrigger(BaseTrigger):
     def __init__(self, calendar: str, conn_id: str | None = None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.calendar = calendar
         self.conn_id = conn_id
 
