@@ -55,10 +55,16 @@ def claim(queue: "Queue", taker: Taker, target: Target, token: str | None) -> Ta
     return taken.items[0] if taken.items else None
 
 
-def add_and_claim(queue: "Queue", item: NewItem, taker: Taker) -> TakenItem:
+def add_and_claim(queue: "Queue", item: NewItem, taker: Taker, token: str | None) -> TakenItem:
+    given = None if token is None else token_from(token)
     with queue.db.store.transaction() as session:
-        item_id = adding.add(queue, item, session.conn, None)
-        taken = taker.take_added(session, item_id)
+        earlier = given and session.call("add/by_token", (b"%d" % queue.id, given))
+        item_id = earlier[0][0] if earlier else adding.add(queue, item, session.conn, given)
+        taken = taker.take_added(session, item_id, given)
+        if earlier and not taken.items:
+            raise Conflict(
+                f"An earlier call added this as item {item_id}, which it no longer holds. Look at that item."
+            )
         if not taken.items:
             why = "the queue is paused" if taken.note == "paused" else "this job may take no more"
             raise Conflict(f"The item was not added, because {why}. Add it without taking it.")

@@ -157,10 +157,11 @@ class Queue:
         lease: timedelta | None = None,
         renew: bool = True,
         worker: str | None = None,
+        token: str | None = None,
     ) -> TakenItem:
-        """Adds an item that nobody else can take first."""
+        """Adds an item that nobody else can take first. A second call with the same `token` adds nothing."""
         return claims.add_and_claim(
-            self, item if isinstance(item, NewItem) else NewItem(item), self._taker(lease, renew, worker)
+            self, item if isinstance(item, NewItem) else NewItem(item), self._taker(lease, renew, worker), token
         )
 
     def held_item(self, item_id: int, *, token: str | None = None, worker: str | None = None) -> TakenItem:

@@ -94,9 +94,9 @@ class Taker:
             taken = self._take_once(limit, None, target, token)._replace(verdict=verdict)
         return taken
 
-    def take_added(self, link: Link, item_id: int) -> Taken:
+    def take_added(self, link: Link, item_id: int, token: bytes | None) -> Taken:
         """Takes an item in the transaction that added it."""
-        return self._take_once(1, None, Target(only=b"%d" % item_id), None, link)
+        return self._take_once(1, None, Target(only=b"%d" % item_id), token, link)
 
     def _take_once(
         self,
