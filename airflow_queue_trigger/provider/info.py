@@ -20,6 +20,12 @@ OPTIONS = {
     ),
     "sla_schedule": ("string", "7,37 * * * *", "When the SLA DAG predicts and alerts, as a cron expression."),
     "sla_horizon": ("string", "24h", "Predictions cover the items that are due within this long."),
+    "orchestrator_folders": (
+        "string",
+        "",
+        "For clients of UiPath Orchestrator: a JSON object that maps each folder's path, key or id to a prefix of "
+        "queue names. A request that names any other folder is refused.",
+    ),
     "file_encoding": ("string", "utf-8", "The encoding of imported text files that have no byte-order mark."),
 }
 
