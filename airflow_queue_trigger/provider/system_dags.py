@@ -75,7 +75,9 @@ def system_dags(
         RECHECK_DAG, config.recheck_interval(), "Evaluates every trigger, even with no dispatcher"
     ) as recheck:
         ChoreOperator(task_id="recheck", chore=_recheck)
-    with system_dag(HOUSEKEEPING_DAG, timedelta(minutes=5), "Sweeps leases and applies retention") as housekeeping:
+    with system_dag(
+        HOUSEKEEPING_DAG, timedelta(minutes=5), "Sends metrics, sweeps leases, applies retention"
+    ) as housekeeping:
         ChoreOperator(task_id="tidy", chore=_tidy)
         if notifiers:
             # An abandoned payment should not wait for the next SLA run.
@@ -103,5 +105,7 @@ def _check_slas(notifiers: Sequence[Notifier], db: "Database", context: "Context
 
 def _tidy(db: "Database", context: "Context") -> dict[str, int]:
     from ..queues import housekeeping
+    from .metrics import emit_metrics
 
+    emit_metrics(db)
     return housekeeping.run(db)
