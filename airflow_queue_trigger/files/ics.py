@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
+from math import prod
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,6 +10,7 @@ from ..model.errors import InvalidFile
 
 YEARS_AHEAD = 10
 MAX_DAYS = 50_000
+_PERIODS_A_YEAR = {"YEARLY": 1, "MONTHLY": 12, "WEEKLY": 53, "DAILY": 366}
 _LAST_MINUTE = time(23, 59)
 
 
@@ -38,6 +40,8 @@ def _occurrences(text: str, last_year: int) -> Iterator[tuple[str, date, date]]:
             years = [event["DTSTART"].dt.year for event in events]
             if years:
                 span = date(min(years) - 1, 1, 1), date(max(*years, last_year) + 1, 1, 1)
+                if sum(_rough_repeats(event, span[1].year) for event in events) > MAX_DAYS:
+                    raise InvalidFile(f"The events repeat more than {MAX_DAYS:,} times. Give the repeats an end.")
                 for event in recurring_ical_events.of(calendar).between(*span):
                     if str(event.get("STATUS", "")).upper() != "CANCELLED":
                         yield str(event.get("SUMMARY", "")).strip(), event["DTSTART"].dt, event["DTEND"].dt
@@ -51,13 +55,27 @@ def _cut_short() -> list[Any]:
     raise InvalidFile("The .ics file ends before END:VCALENDAR. Export or download it again.")
 
 
+def _rules(event: Any) -> list[Any]:
+    rules = event.get("RRULE", [])
+    return rules if isinstance(rules, list) else [rules]
+
+
+def _rough_repeats(event: Any, end_year: int) -> int:
+    """An estimate, because the library makes every repeat before it returns any."""
+    total = 0
+    for rule in _rules(event):
+        until = min([end_year, *(moment.year + 1 for moment in rule.get("UNTIL", ()))])
+        a_year = _PERIODS_A_YEAR[rule["FREQ"][0]] * prod(len(rule[part]) for part in rule if part.startswith("BY"))
+        total += max(0, min([min(a_year, 366) * (until - event["DTSTART"].dt.year), *rule.get("COUNT", ())]))
+    return total
+
+
 def _check(event: Any) -> None:
     name = str(event.get("SUMMARY", ""))
     if event.errors or "DTSTART" not in event:
         cause = event.errors[0][1] if event.errors else "it has no DTSTART"
         raise InvalidFile(f"The event {name!r} cannot be read: {cause[:200]}. Correct or remove it.")
-    rules = event.get("RRULE", [])
-    for rule in rules if isinstance(rules, list) else [rules]:
+    for rule in _rules(event):
         within_a_day = {"HOURLY", "MINUTELY", "SECONDLY"} & set(rule.get("FREQ", ())) or any(
             len(rule.get(part, ())) > 1 for part in ("BYHOUR", "BYMINUTE", "BYSECOND")
         )

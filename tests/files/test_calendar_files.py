@@ -94,6 +94,7 @@ def test_an_endless_repeat_stops_ten_years_ahead():
         (ics("SUMMARY:x DTSTART:20270101T000000 RRULE:FREQ=SECONDLY"), "more often than daily"),
         (ics("SUMMARY:x DTSTART;VALUE=DATE:20270101 DTEND;VALUE=DATE:23000101"), "more than 50,000"),
         (ics("SUMMARY:x DTSTART;VALUE=DATE:20271301"), "cannot be read"),
+        (ics("SUMMARY:x DTSTART;VALUE=DATE:16010101 RRULE:FREQ=DAILY"), "repeat more than 50,000"),
         (ics("SUMMARY:x"), "no DTSTART"),
         (ics("SUMMARY:x DTSTART;VALUE=DATE:20270101")[:-15], "Export"),
     ],

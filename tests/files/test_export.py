@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 from itertools import count
 
 import pytest
-from airflow_queue_trigger.model.filters import ItemFilter
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from airflow_queue_trigger import NewItem
 from airflow_queue_trigger.files import export, export_csv, export_file
 from airflow_queue_trigger.model.errors import DatabaseUnavailable, InvalidFile
+from airflow_queue_trigger.model.filters import ItemFilter
 
 DUE = datetime(2027, 11, 7, 6, 30, 0, 5, tzinfo=UTC)
 numbers = count()

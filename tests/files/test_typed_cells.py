@@ -38,8 +38,16 @@ def test_cells_take_the_schemas_types_and_spelling(typed, upload):
     )
     first, second = (item.data for item in typed.items())
     assert first == {
-        "count": 12, "amount": 1234.5, "paid": True, "code": "007", "day": "2027-03-04",
-        "at": "2027-03-25T09:00:00+09:00", "tip": 0.5, "tags": [1], "size": 2, "other": "08",
+        "count": 12,
+        "amount": 1234.5,
+        "paid": True,
+        "code": "007",
+        "day": "2027-03-04",
+        "at": "2027-03-25T09:00:00+09:00",
+        "tip": 0.5,
+        "tags": [1],
+        "size": 2,
+        "other": "08",
     }
     assert second == {"amount": 100, "code": "", "at": "2027-03-04T00:00:00Z", "tip": None, "other": ""}
 
