@@ -45,12 +45,13 @@ class Source:
         self.size = file.seek(0, os.SEEK_END)
         self.longest_row = longest_row
         self._label = encoding or os.environ.get("AIRFLOW__QUEUES__FILE_ENCODING") or "utf-8"
-        self._encoding = webencodings.lookup(_WEB_LABELS.get(self._label.lower(), self._label))
-        if self._encoding is None:
+        known = webencodings.lookup(_WEB_LABELS.get(self._label.lower(), self._label))
+        if known is None:
             raise InvalidFile(
                 f"{self._label!r} is not a known encoding. Use a name such as utf-8, shift_jis or windows-1252.",
                 "encoding",
             )
+        self._encoding = known
 
     def format(self) -> Format:
         """What the content is. Names mislead: uploads have none, and people rename files."""
