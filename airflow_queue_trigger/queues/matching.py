@@ -96,7 +96,8 @@ class Matcher:
                 yield matches
             if len(ids) < span.limit:
                 return
-            span = span._replace(limit=min(4 * span.limit, _LARGEST_STEP), **{"high" if descending else "low": ids[-1]})
+            low, high = (low, ids[-1]) if descending else (ids[-1], high)
+            span = _Span(low, high, descending, min(4 * span.limit, _LARGEST_STEP))
 
     def existing(self) -> Iterator[list[int]]:
         """Like `batches`, and it ends with the newest item that there is now."""
@@ -151,7 +152,8 @@ class Matcher:
             near = self._scan("unfinished", (), span, window=span.limit + _FEW)
             if len(near) == span.limit:
                 return near
-        return self._scan("line" if 2 * new <= sum(self._stored.values()) else "unfinished", (), span)
+        # Sorting a row of the line takes a little less than passing over a finished item.
+        return self._scan("line" if new <= 0.6 * sum(self._stored.values()) else "unfinished", (), span)
 
     def _scan(self, source: str, conditions: Collection[str], span: _Span, **params: Any) -> list[int]:
         return self._ask(f"from_{source}", conditions, **{"window": None} | span._asdict() | params)

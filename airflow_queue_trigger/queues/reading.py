@@ -74,7 +74,7 @@ def items(queue: "Queue", ids: Sequence[int]) -> Iterator[Item]:
     name, loads = queue.name, orjson.loads
     for row in _rows(queue, ids, b"t"):
         output, analytics, kind, reason, details, review_status, reviewer, _ = row[19:]
-        yield Item(
+        values: tuple[Any, ...] = (
             row[0],
             name,
             _STATUSES[row[1]],
@@ -88,12 +88,13 @@ def items(queue: "Queue", ids: Sequence[int]) -> Iterator[Item]:
             _REVIEW_STATUSES[review_status],
             reviewer,
         )
+        yield Item(*values)
 
 
 def summaries(queue: "Queue", ids: Sequence[int]) -> Iterator[ItemSummary]:
     for row in _rows(queue, ids, b"f"):
         kind, reason, _, review_status, reviewer, _ = row[21:]
-        yield ItemSummary(
+        values: tuple[Any, ...] = (
             row[0],
             queue.name,
             _STATUSES[row[1]],
@@ -105,6 +106,7 @@ def summaries(queue: "Queue", ids: Sequence[int]) -> Iterator[ItemSummary]:
             _REVIEW_STATUSES[review_status],
             reviewer,
         )
+        yield ItemSummary(*values)
 
 
 def _rows(queue: "Queue", ids: Sequence[int], payloads: bytes) -> Iterator[Any]:

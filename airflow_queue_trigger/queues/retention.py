@@ -58,7 +58,7 @@ class Retention:
 
     def _archived_from(self, row: Row) -> ArchivedItem:
         kind = row["failure_kind"] and FailureKind(row["failure_kind"])
-        values = row | {
+        values: Row = row | {
             "queue": self._queue.name,
             "status": Status(row["status"]),
             "priority": Priority(row["priority"]),
@@ -71,5 +71,5 @@ class Retention:
 
 
 def _comment_from(stored: JsonObject) -> Comment:
-    times = {name: stored[name] and datetime.fromisoformat(stored[name]) for name in ("created_at", "edited_at")}
+    times: Row = {name: stored[name] and datetime.fromisoformat(stored[name]) for name in ("created_at", "edited_at")}
     return Comment(**stored | times)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _OPEN = (ReviewStatus.NONE, ReviewStatus.IN_REVIEW)
 _LONGEST_REVIEWER = 256
 # Grouping reads about this many items, shared between the queues.
-_GROUPING_BUDGET = 20_000
+_GROUPING_BUDGET = 15_000
 _LEAST_SHARE = 100
 
 
@@ -96,7 +96,10 @@ class Reviews:
         """By queue, and then oldest first."""
         check_count(offset, "offset", 0, END_OF_IDS - MAX_PAGE_SIZE)
         check_count(limit, "limit", 1, MAX_PAGE_SIZE)
-        params = {"queues": self._queue_ids(queues), "reviewer": reviewer and _checked_reviewer(reviewer)}
+        params = {
+            "queues": self._queue_ids(queues, in_review=True),
+            "reviewer": reviewer and _checked_reviewer(reviewer),
+        }
         rows = self._db.store.all("review/requests", offset=offset, limit=limit, **params)
         by_id = {queue.id: queue for queue in self._db.queues()} if rows else {}
         return [
@@ -116,7 +119,7 @@ class Reviews:
         """By failure reason, the largest first. With `unassigned`, the failures that nobody has picked up instead."""
         check_count(limit, "limit", 1, MAX_PAGE_SIZE)
         reviewer = None if unassigned or reviewer is None else _checked_reviewer(reviewer)
-        ids = self._queue_ids(queues)
+        ids = self._queue_ids(queues, in_review=not unassigned)
         share = max(_LEAST_SHARE, _GROUPING_BUDGET // max(1, len(ids)))
         name = "review/unassigned_groups" if unassigned else "review/open_groups"
         rows = reading.pinned(
@@ -130,6 +133,6 @@ class Reviews:
             groups.append(ReviewGroup(**row | ending, where=scope.changed(**ending)))
         return groups
 
-    def _queue_ids(self, queues: Iterable[str] | None) -> list[int]:
-        ids: list[int] = self._db.store.value("review/queue_ids", keys=name_keys(queues))
+    def _queue_ids(self, queues: Iterable[str] | None, *, in_review: bool) -> list[int]:
+        ids: list[int] = self._db.store.value("review/queue_ids", keys=name_keys(queues), in_review=in_review)
         return ids

@@ -147,6 +147,7 @@ def _worth_searching(db: "Database", where: ItemFilter, queue_ids: list[int]) ->
         first, last = where.prefix, where.prefix + chr(0x10FFFF)
     else:
         return queue_ids
-    return reading.pinned(
+    found: list[int] = reading.pinned(
         db.store, lambda link: link.value("search/queues_with_reference", queues=queue_ids, first=first, last=last)
     )
+    return found

@@ -33,7 +33,9 @@ WHERE status = 'in_review' AND queue_id = ANY (%(queues)s::integer[])
 ORDER BY queue_id, item_id OFFSET %(offset)s LIMIT %(limit)s;
 
 -- name: queue_ids
-SELECT ARRAY(SELECT id FROM queues.queue WHERE %(keys)s::text[] IS NULL OR name_key = ANY (%(keys)s));
+SELECT ARRAY(
+    SELECT id FROM queues.queue q WHERE (%(keys)s::text[] IS NULL OR name_key = ANY (%(keys)s))
+      AND (NOT %(in_review)s OR EXISTS (SELECT FROM queues.review WHERE queue_id = q.id AND status = 'in_review' OFFSET 0)));
 
 -- name: events
 SELECT id, queues.events_json(%(queue)s, id) AS events FROM unnest(%(ids)s::bigint[]) id;

@@ -4,7 +4,7 @@
 -- name: pin_plans
 SELECT set_config(setting, 'off', true)
 FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_sort', 'enable_incremental_sort', 'enable_hashjoin',
-                  'enable_nestloop', 'jit']) setting
+                  'enable_nestloop', 'enable_memoize', 'jit']) setting
 UNION ALL
 SELECT set_config('max_parallel_workers_per_gather', '0', true);
 
@@ -60,15 +60,17 @@ SELECT ARRAY(
     ORDER BY item_id {direction} LIMIT %(limit)s);
 
 -- name: from_unfinished
--- New items, found by passing over the others.
+-- New items, found by passing over the others. Without its own ORDER BY, Postgres 15 sorts all the results.
 SELECT ARRAY(
     SELECT id FROM (
         SELECT id FROM (
             SELECT id FROM queues.item WHERE queue_id = %(queue)s AND id > %(low)s AND id < %(high)s
             ORDER BY id {direction} LIMIT %(window)s
         ) i WHERE NOT EXISTS (
-            SELECT FROM queues.result
-            WHERE queue_id = %(queue)s AND item_id = i.id AND item_id > %(low)s AND item_id < %(high)s)
+            SELECT FROM (
+                SELECT item_id FROM queues.result WHERE queue_id = %(queue)s AND item_id > %(low)s AND item_id < %(high)s
+                ORDER BY item_id {direction} OFFSET 0
+            ) r WHERE item_id = i.id)
         ORDER BY id {direction} OFFSET 0
     ) unfinished
     WHERE id NOT IN (SELECT item_id FROM queues.held WHERE queue_id = %(queue)s) LIMIT %(limit)s);
@@ -133,7 +135,7 @@ SELECT w.id, coalesce(w.status::text, CASE WHEN l.token IS NULL THEN 'new' ELSE 
        reference, priority, deadline, risk_deadline, postpone_until, progress, retry_number, coalesce(chain_id, w.id),
        revision, created_at, created_by, coalesce(w.started_at, l.started_at), ended_at, coalesce(w.worker, l.worker),
        j.dag_id, j.run_id, CASE WHEN $3 THEN output::text END, CASE WHEN $3 THEN analytics::text END,
-       failure_kind, reason, CASE WHEN $3 THEN details END, v.status, v.reviewer, running >= $4::bigint
+       failure_kind, reason, CASE WHEN $3 THEN details END, v.status, v.reviewer, running >= $4::float8
 FROM weighed w
 LEFT JOIN LATERAL (
     SELECT token, started_at, worker, job_id FROM queues.lease
@@ -147,7 +149,7 @@ LEFT JOIN LATERAL (
 LEFT JOIN LATERAL (
     SELECT status, reviewer FROM queues.review WHERE w.status <> 'successful' AND queue_id = $1 AND item_id = w.id OFFSET 0
 ) v ON true
-WHERE running - weight < $4::bigint;
+WHERE running - weight < $4::float8;
 
 -- name: queue_of
 SELECT q.name FROM queues.queue q, queues.items_of(q.id, ARRAY[%(id)s::bigint]);
