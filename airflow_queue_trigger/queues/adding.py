@@ -84,8 +84,11 @@ def _add_once(arguments: Arguments, link: Link, again: bool) -> int:
 
 def _add_within(conn: psycopg.Connection[Any], arguments: Arguments) -> int:
     text = [None if argument is None else argument.decode() for argument in arguments]
+    cursor = psycopg.RawCursor(conn, row_factory=tuple_row)
     try:
-        return int(psycopg.RawCursor(conn, row_factory=tuple_row).execute(query("add/one"), text).fetchall()[0][0])
+        # Inserting a token that is there would abort the caller's transaction.
+        earlier = text[2] and cursor.execute(query("add/by_token"), (text[0], text[2])).fetchall()
+        return int((earlier or cursor.execute(query("add/one"), text).fetchall())[0][0])
     except psycopg.Error as error:
         raise translate(error) from None
 

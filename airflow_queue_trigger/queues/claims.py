@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ..model.checks import check_count, check_duration, check_text
-from ..model.errors import Conflict, InvalidInput, ItemNotFound, QueueError
+from ..model.errors import Conflict, DatabaseUnavailable, InvalidInput, ItemNotFound, QueueError
 from ..model.items import MAX_REFERENCE_LENGTH, NewItem
 from ..model.jobs import RunTask
 from ..model.outcomes import Outcome
@@ -15,7 +15,7 @@ from ..model.work import MAX_BATCH
 from ..store.tokens import new_token
 from . import adding, jobs
 from .lease import Lease, TakenItem
-from .taking import ANY_ITEM, WHOLE_RUN, Taker, Target, worker_name
+from .taking import ANY_ITEM, NO_ITEM, WHOLE_RUN, Taker, Target, worker_name
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -56,9 +56,18 @@ def claim(queue: "Queue", taker: Taker, target: Target, token: str | None) -> Ta
 
 
 def add_and_claim(queue: "Queue", item: NewItem, taker: Taker, token: str | None) -> TakenItem:
-    given = None if token is None else token_from(token)
+    given = new_token() if token is None else token_from(token)
+    try:
+        return _add_and_take(queue, item, taker, given)
+    except DatabaseUnavailable:
+        # This waits for the database, and for the transaction's end. If that committed, the token holds the item.
+        held = taker.take(1, None, NO_ITEM, given).items
+    return held[0] if held else _add_and_take(queue, item, taker, given)
+
+
+def _add_and_take(queue: "Queue", item: NewItem, taker: Taker, given: bytes) -> TakenItem:
     with queue.db.store.transaction() as session:
-        earlier = given and session.call("add/by_token", (b"%d" % queue.id, given))
+        earlier = session.call("add/by_token", (b"%d" % queue.id, given))
         item_id = earlier[0][0] if earlier else adding.add(queue, item, session.conn, given)
         taken = taker.take_added(session, item_id, given)
         if earlier and not taken.items:

@@ -128,7 +128,7 @@ class Lane:
             lease, outcome = self._result
             ids = list(lease.held)
             if ids:
-                self._shift.count(outcome, lease.settle(ids, outcome, self._shift.going_on), len(ids))
+                self._shift.count(outcome, lease.settle(ids, outcome), len(ids))
             self._result = None
 
     def abandon_if_handling(self, interruption: BaseException) -> None:

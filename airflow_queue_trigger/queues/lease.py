@@ -32,14 +32,25 @@ def id_array(ids: Iterable[int]) -> bytes:
 
 
 class Lease:
-    """`held` has the ids that are still unsettled, in the database's order; `settled` has each call's outcome."""
+    """`held` has the ids that are still unsettled, in the database's order; `settled` has each call's outcome.
 
-    __slots__ = ("__weakref__", "held", "queue", "renew_at", "renew_every", "settled", "token", "worker")
+    While `keep_trying` says so, calls wait for a database that has gone away, however long that takes.
+    """
 
-    def __init__(self, queue: "Queue", token: bytes, worker: bytes, ids: Iterable[int]) -> None:
+    __slots__ = ("__weakref__", "held", "keep_trying", "queue", "renew_at", "renew_every", "settled", "token", "worker")
+
+    def __init__(
+        self,
+        queue: "Queue",
+        token: bytes,
+        worker: bytes,
+        ids: Iterable[int],
+        keep_trying: Callable[[], bool] | None = None,
+    ) -> None:
         self.queue = queue
         self.token = token
         self.worker = worker
+        self.keep_trying = keep_trying
         self.held = dict.fromkeys(ids)
         self.settled: list[tuple[Outcome, str]] = []
 
@@ -54,11 +65,11 @@ class Lease:
         if not self.held:
             self.queue.db.heartbeat.drop(self.token)
 
-    def settle(self, ids: Sequence[int], outcome: Outcome, keep_trying: Callable[[], bool] | None = None) -> str:
+    def settle(self, ids: Sequence[int], outcome: Outcome) -> str:
         """Returns 'settled', 'repeated' (this lease settled them in an earlier call) or 'lost'."""
         arguments = (b"%d" % self.queue.id, self.worker, self.token, id_array(ids), *outcome)
         verdict: str = self.queue.db.store.repeatable(
-            lambda link, again: _own_repeat(link.call("take/settle", arguments)[0][0], again), keep_trying
+            lambda link, again: _own_repeat(link.call("take/settle", arguments)[0][0], again), self.keep_trying
         )
         self.forget(ids)
         if verdict != "repeated":
@@ -145,7 +156,12 @@ class TakenItem:
         """Stores a note of how far the work has come, which a retry or a later take can read as `progress`."""
         queue = self._lease.queue
         check_text(progress, "progress", MAX_PROGRESS_LENGTH, InvalidItem)
-        if not queue.db.store.execute("take/report", queue=queue.id, id=self.id, token=self.token, progress=progress):
+        if not queue.db.store.repeatable(
+            lambda link, _: link.execute(
+                "take/report", queue=queue.id, id=self.id, token=self.token, progress=progress
+            ),
+            self._lease.keep_trying,
+        ):
             raise self._not_held()
         self.progress = progress
 

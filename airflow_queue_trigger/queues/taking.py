@@ -44,6 +44,7 @@ class Target(NamedTuple):
 
 
 ANY_ITEM = Target()
+NO_ITEM = Target(only=b"0")
 
 
 def worker_name(queue: "Queue") -> str:
@@ -94,7 +95,7 @@ class Taker:
             taken = self._take_once(limit, None, target, token)._replace(verdict=verdict)
         return taken
 
-    def take_added(self, link: Link, item_id: int, token: bytes | None) -> Taken:
+    def take_added(self, link: Link, item_id: int, token: bytes) -> Taken:
         """Takes an item in the transaction that added it."""
         return self._take_once(1, None, Target(only=b"%d" % item_id), token, link)
 
@@ -140,7 +141,7 @@ class Taker:
         if first_id is None:
             return Taken(None, [], note, verdict)
 
-        lease = Lease(queue, token, self._worker, [row[3] for row in rows])
+        lease = Lease(queue, token, self._worker, [row[3] for row in rows], self._keep_trying)
         if version != queue.version:
             queue.refresh()
         if self._renew:
@@ -164,6 +165,6 @@ class Taker:
         try:
             self._queue.stored_schema(row[13]).check(row[4])
         except InvalidItem as error:
-            lease.settle([row[3]], outcomes.failure(FailureKind.BUSINESS, error), self._keep_trying)
+            lease.settle([row[3]], outcomes.failure(FailureKind.BUSINESS, error))
             return False
         return True

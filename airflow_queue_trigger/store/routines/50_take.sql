@@ -79,7 +79,13 @@ BEGIN
     why := CASE WHEN NOT FOUND THEN 'missing' WHEN q.paused THEN 'paused' END;
 
     IF p_repeat THEN
-        SELECT item_ids INTO ids FROM queues.lease WHERE token = p_token AND queue_id = p_queue;
+        -- Inserting waits for a first call that is still committing. Its lease may have run down since, so it is renewed.
+        INSERT INTO queues.lease AS l (token, started_at, metered_at, queue_id, worker, item_ids)
+        VALUES (p_token, moment, moment, p_queue, p_worker, '{}')
+        ON CONFLICT (token) DO UPDATE SET expires_at = clock_timestamp() + l.length, suspected_at = NULL
+        WHERE l.queue_id = p_queue
+        RETURNING nullif(l.item_ids, '{}') INTO ids;
+        DELETE FROM queues.lease WHERE token = p_token AND item_ids = '{}';
     END IF;
     IF p_job IS NOT NULL AND why IS NULL THEN
         SELECT queues.job_restriction(j, t, moment) AS restriction, j.took_at INTO job
