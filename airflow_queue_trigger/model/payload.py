@@ -23,16 +23,14 @@ _STRICT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS | o
 def encode(value: object, max_bytes: int = DEFAULT_MAX_BYTES, what: str = "data") -> bytes:
     """Raises InvalidItem, naming the place, for anything that JSON in Postgres cannot hold."""
     try:
+        if _room_after(value, max_bytes, MAX_DEPTH) < 0:
+            raise _too_large(what, max_bytes)
         raw = orjson.dumps(value, option=_STRICT)
     except TypeError:
         raw = orjson.dumps(_Walk(what, max_bytes).plain(value, ()))
     else:
-        # orjson writes NaN as null, and lets NUL and deep nesting through. Each leaves a trace that is cheap to find.
-        if len(raw) <= max_bytes and (
-            b"\\u0000" in raw
-            or (b"null" in raw and orjson.loads(raw) != value)
-            or (len(raw) > 2 * MAX_DEPTH and raw.count(b"{") + raw.count(b"[") > MAX_DEPTH and _too_deep(value))
-        ):
+        # orjson writes NaN as null, and lets NUL through. Each leaves a trace that is cheap to find.
+        if len(raw) <= max_bytes and (b"\\u0000" in raw or (b"null" in raw and orjson.loads(raw) != value)):
             _Walk(what, max_bytes).plain(value, ())
     if len(raw) > max_bytes:
         raise _too_large(what, max_bytes)
@@ -46,15 +44,28 @@ def _too_large(what: str, max_bytes: int) -> ItemTooLarge:
     )
 
 
-def _too_deep(value: object) -> bool:
-    """Lets orjson, which refuses more than 254 levels, do the walking."""
-    for _ in range(254 - MAX_DEPTH):
-        value = [value]
-    try:
-        orjson.dumps(value)
-    except TypeError:
-        return True
-    return False
+def _room_after(value: Any, room: int, levels: int) -> int:
+    """Subtracts the least that the value takes as JSON, and stops below zero. Nesting past `levels` is a TypeError.
+
+    It comes before orjson, which has no limit: a few lists that hold each other many times over would fill the memory.
+    """
+    kind = type(value)
+    if kind is dict:
+        for key in value:
+            room -= len(key) + 3
+        value = value.values()
+    elif kind is not list and kind is not tuple:
+        return room - len(value) if kind is str else room
+    if not levels:
+        raise TypeError
+    room -= len(value) + 1
+    for entry in value:
+        kind = type(entry)
+        if kind is str:
+            room -= len(entry)
+        elif (kind is dict or kind is list or kind is tuple) and (room := _room_after(entry, room, levels - 1)) < 0:
+            break
+    return room
 
 
 class _Walk:
@@ -63,12 +74,10 @@ class _Walk:
     def __init__(self, what: str, max_bytes: int) -> None:
         self._what = what
         self._max_bytes = max_bytes
-        self._values = 0
+        self._room = max_bytes
 
     def plain(self, value: object, path: tuple[str | int, ...]) -> Any:
-        self._values += 1
-        if self._values > self._max_bytes:
-            raise _too_large(self._what, self._max_bytes)
+        self._use(2 if path else 1)
         if isinstance(value, Enum):
             value = value.value
         if value is None or isinstance(value, bool):
@@ -94,9 +103,15 @@ class _Walk:
             return {self._text(key, path): self.plain(entry, (*path, key)) for key, entry in value.items()}
         return [self.plain(entry, (*path, index)) for index, entry in enumerate(value)]
 
+    def _use(self, least_bytes: int) -> None:
+        self._room -= least_bytes
+        if self._room < 0:
+            raise _too_large(self._what, self._max_bytes)
+
     def _text(self, text: object, path: tuple[str | int, ...]) -> str:
         if not isinstance(text, str):
             raise self._refusal(path, f"has a key of type {type(text).__name__}. JSON keys are strings, so convert it")
+        self._use(len(text))
         if problem := text_problem(text):
             raise self._refusal(path, problem)
         return str.__str__(text)
