@@ -19,7 +19,9 @@ def is_disconnection(error: psycopg.Error) -> bool:
     code = error.sqlstate
     if code is None:
         return isinstance(error, psycopg.OperationalError)
-    return code.startswith(("08", "57P")) or isinstance(error, errors.TooManyConnections)
+    return code.startswith(("08", "57P")) or isinstance(
+        error, errors.TooManyConnections | errors.IdleInTransactionSessionTimeout
+    )
 
 
 def translate(error: psycopg.Error) -> QueueError:

@@ -74,8 +74,13 @@ def _judge(session: Session, row: Row, state: JobState, outage: bool, anything_t
 def _back_off(session: Session, row: Row, longest: timedelta, alert_because: str | None) -> None:
     # Jobs that fail together are one failure.
     if row["backoff_until"] is None or row["backoff_until"] <= row["now"]:
-        until = row["now"] + backoff(row["backoffs"], longest)
-        trigger_state.change(session, row["queue_id"], backoffs=row["backoffs"] + 1, backoff_until=until)
+        # Jobs that get items done before they die, of a timeout or of one bad item, are not broken: start over.
+        successes = session.value("triggers/successes", queue=row["queue_id"])
+        earlier = 0 if successes > row["successes_at_backoff"] else row["backoffs"]
+        until = row["now"] + backoff(earlier, longest)
+        trigger_state.change(
+            session, row["queue_id"], backoffs=earlier + 1, backoff_until=until, successes_at_backoff=successes
+        )
     if alert_because:
         message = f"The trigger is backing off, because {alert_because}."
         trigger_state.alert_once(session, row["queue_id"], "backing_off", "warning", message)

@@ -315,6 +315,7 @@ CREATE TABLE queues.trigger (
     dag_problem text,
     backoffs integer NOT NULL DEFAULT 0,
     backoff_until timestamptz,
+    successes_at_backoff bigint NOT NULL DEFAULT 0,
     failed_jobs integer NOT NULL DEFAULT 0,
     failed_items integer NOT NULL DEFAULT 0,
     -- Alert kinds whose episode is still going on.

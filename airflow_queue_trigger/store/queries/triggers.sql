@@ -9,7 +9,9 @@ FROM queues.trigger t JOIN queues.queue q ON q.id = t.queue_id LEFT JOIN queues.
 WHERE %(queue)s::integer IS NULL OR t.queue_id = %(queue)s ORDER BY q.name_key;
 
 -- name: lock
-SELECT FROM queues.trigger WHERE queue_id = %(queue)s FOR NO KEY UPDATE;
+-- A holder whose machine freezes or vanishes would otherwise keep the lock until TCP gives up, hours later.
+SELECT set_config('idle_in_transaction_session_timeout', '10s', true)
+FROM queues.trigger WHERE queue_id = %(queue)s FOR NO KEY UPDATE;
 
 -- name: promote
 SELECT queues.promote(%(queue)s);
@@ -38,6 +40,14 @@ FROM jobs, totals;
 SELECT min(greatest(created_at, postpone_until))
 FROM queues.items_of(%(queue)s, ARRAY(
     SELECT item_id FROM queues.ready WHERE queue_id = %(queue)s ORDER BY rank, due, place LIMIT %(limit)s));
+
+-- name: loads
+-- The two queries above, for several triggers.
+SELECT counts.*, CASE WHEN counts.ready < asked.waiting_below THEN ({waiting_since}) END AS waiting_since
+FROM unnest(%(queues)s::integer[], %(dag_ids)s::text[], %(limits)s::integer[], %(waiting_below)s::integer[])
+         WITH ORDINALITY asked (queue, dag_id, cap, waiting_below, position),
+     LATERAL ({load}) counts
+ORDER BY asked.position;
 
 -- name: look
 -- What the dispatcher needs to know of every trigger, and whether any job is live.
@@ -73,6 +83,9 @@ SET wake_cause = NULL, wake_at = %(wake_at)s, listening = %(listening)s, seen_ar
     added_at_start = CASE WHEN %(started)s THEN %(added)s ELSE added_at_start END,
     ready_at_start = CASE WHEN %(started)s THEN %(ready)s ELSE ready_at_start END
 WHERE queue_id = %(queue)s;
+
+-- name: successes
+SELECT coalesce(sum(items), 0)::bigint FROM queues.total WHERE queue_id = %(queue)s AND kind = 'successful';
 
 -- name: record_decision
 -- A run of decisions that start nothing, for one reason, is kept as its latest.
