@@ -2,15 +2,17 @@
 
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any
 
 from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
 from fastapi import Depends, Request
 from sqlalchemy import select
 
-from ..model.checks import check_dag_id
+from ..model.checks import check_dag_id, check_text
 from ..model.errors import InvalidSetting, ItemNotFound, NotPermitted, QueueNotFound
 from ..model.items import Item
 from ..model.jobs import RunTask
@@ -21,6 +23,8 @@ from ..queues.database import Database
 from ..queues.queue import Queue
 from .connection import SharedDatabase
 from .rights import Right, Rights
+
+HTTP_LEASE = timedelta(hours=24)
 
 _ASK = "Ask an Airflow administrator for a role that has it."
 
@@ -44,6 +48,13 @@ class Access:
     def act_for_run(self, dag_id: str, run_id: str) -> None:
         """What is taken from now on belongs to that DAG run."""
         self._require_run(dag_id)
+        check_text(run_id, "run_id", 250, InvalidSetting)
+        with create_session() as session:
+            state = session.scalar(select(DagRun.state).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id))
+        if state != "running":
+            raise InvalidSetting(
+                f"The DAG {dag_id!r} has no running run {run_id!r}. Name one that is, or no job.", "job"
+            )
         self.db = self.db.acting_as(self.name, RunTask(dag_id, run_id))
 
     # Rights
@@ -60,9 +71,10 @@ class Access:
         if not self._rights.has(right, dag_id):
             place = "" if queue is None else f" for {queue.name!r}"
             raise NotPermitted(f"{self.name} lacks the right to {right}{place}. {_ASK}")
-        if queue is not None and dag_id is not None and right is Right.CREATE_ITEMS:  # noqa: SIM102
-            if not self._rights.runs_dag(dag_id) and self.db.triggers.find(queue.name):
-                self._require_run(dag_id)
+        if right is not Right.CREATE_ITEMS or queue is None or dag_id is None:
+            return
+        if not self._rights.runs_dag(dag_id) and self.db.triggers.find(queue.name):
+            self._require_run(dag_id)
 
     def can_see_dag(self, dag_id: str) -> bool:
         return self._rights.sees_dag(dag_id)

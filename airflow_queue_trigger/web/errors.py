@@ -1,12 +1,15 @@
 """What an exception means in HTTP, whichever form the answer then takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from ..files import FileTooLarge
 from ..model import errors
+from ..model.payload import storable
 
 _STATUSES: tuple[tuple[type[errors.QueueError], int], ...] = (
     (errors.ItemTooLarge, 413),
@@ -21,6 +24,7 @@ _STATUSES: tuple[tuple[type[errors.QueueError], int], ...] = (
 )
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 _MOST_PROBLEMS_SHOWN = 5
+_LONGEST_MESSAGE = 5000
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,25 @@ def problem_of(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         return Problem(error.status_code, str(error.detail), None, error)
     if isinstance(error, RequestValidationError):
-        # Without the rejected values, which may be large, or not fit to be written as JSON.
-        found = [
-            (".".join(map(str, part["loc"][1:] or part["loc"]))[:200], part["msg"])
-            for part in error.errors()[:_MOST_PROBLEMS_SHOWN]
-        ]
-        return Problem(422, " ".join(f"{place}: {text.rstrip('.')}." for place, text in found), found[0][0], error)
+        return problem_of(refusal_of(error.errors(), skip=1))
     for kind, status in _STATUSES:
         if isinstance(error, kind):
-            return Problem(status, str(error), getattr(error, "field", None), error)
+            return Problem(
+                status, printable(error), (field := getattr(error, "field", None)) and printable(field), error
+            )
     return Problem(500, "The request failed unexpectedly. The API server's log has the cause.", None, error)
+
+
+def printable(text: object) -> str:
+    """For a message that may quote what cannot be encoded, such as a lone surrogate."""
+    return storable(text, _LONGEST_MESSAGE)
+
+
+def refusal_of(found: Sequence[Any], skip: int = 0) -> errors.InvalidItem:
+    """Words pydantic's findings, without the rejected values, which may be large or private."""
+    places = [".".join(map(str, part["loc"][skip:] or part["loc"]))[:200] for part in found[:_MOST_PROBLEMS_SHOWN]]
+    sentences = (
+        f"{place or 'The value'}: {part['msg'].removeprefix('Value error, ').rstrip('.')}."
+        for place, part in zip(places, found, strict=False)
+    )
+    return errors.InvalidItem(" ".join(sentences), places[0] or None)

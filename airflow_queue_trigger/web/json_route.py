@@ -8,8 +8,8 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from ..files.json_text import read_json
 from ..model.errors import InvalidInput
+from ..model.json_text import read_json
 
 
 class _ParsedRequest(Request):
