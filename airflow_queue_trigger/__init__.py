@@ -44,11 +44,23 @@ if TYPE_CHECKING:
     from .model.settings import QueueDefinition as QueueDefinition
     from .provider.dags import QueueDAG as QueueDAG, queue_dag as queue_dag
     from .provider.hook import QueueHook as QueueHook
+    from .provider.operators.adding import (
+        AddItemsFromFileOperator as AddItemsFromFileOperator,
+        AddItemsFromSqlOperator as AddItemsFromSqlOperator,
+        AddItemsOperator as AddItemsOperator,
+    )
     from .provider.operators.batch import (
         SettleBatchOperator as SettleBatchOperator,
         TakeBatchOperator as TakeBatchOperator,
     )
+    from .provider.operators.create import CreateQueueOperator as CreateQueueOperator
+    from .provider.operators.export import ExportItemsOperator as ExportItemsOperator
     from .provider.operators.worker import QueueWorkerOperator as QueueWorkerOperator
+    from .provider.sensors.queue import (
+        ItemsReadySensor as ItemsReadySensor,
+        QueueDrainedSensor as QueueDrainedSensor,
+        ReferenceFinishedSensor as ReferenceFinishedSensor,
+    )
     from .provider.sensors.working_time import WorkingTimeSensor as WorkingTimeSensor
     from .provider.system_dags import system_dags as system_dags
     from .queues.database import Database as Database, connect as connect
@@ -67,8 +79,12 @@ _EXPORTS = {
     "model.settings": "QueueDefinition",
     "provider.dags": "QueueDAG queue_dag",
     "provider.hook": "QueueHook",
+    "provider.operators.adding": "AddItemsFromFileOperator AddItemsFromSqlOperator AddItemsOperator",
     "provider.operators.batch": "SettleBatchOperator TakeBatchOperator",
+    "provider.operators.create": "CreateQueueOperator",
+    "provider.operators.export": "ExportItemsOperator",
     "provider.operators.worker": "QueueWorkerOperator",
+    "provider.sensors.queue": "ItemsReadySensor QueueDrainedSensor ReferenceFinishedSensor",
     "provider.sensors.working_time": "WorkingTimeSensor",
     "provider.system_dags": "system_dags",
     "queues.database": "Database connect",

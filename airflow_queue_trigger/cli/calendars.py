@@ -9,7 +9,7 @@ from ..model.calendars import Calendar
 from ..model.dates import parse_date, time_zone
 from ..model.errors import NotFound
 from .call import Call
-from .files import add_reading_options
+from .files import add_reading_options, file_encoding
 from .options import Options, add_settings, flag, require_changes, typed_settings
 from .output import counted, fields_of, is_structured, print_record, print_rows, say
 from .parser import Commands
@@ -132,7 +132,7 @@ def import_dates(call: Call) -> None:
         zone = args.timezone or call.db.calendar(args.name).timezone
     except NotFound:
         zone = "UTC"
-    dates = read_calendar_file(args.file, timezone=zone, encoding=args.encoding, date_order=args.date_order)
+    dates = read_calendar_file(args.file, timezone=zone, encoding=file_encoding(call), date_order=args.date_order)
     calendar = call.db.calendars.import_dates(args.name, dates, timezone=zone, replace=not args.merge)
     span = f", from {_in_words(min(dates))} to {_in_words(max(dates))}" if dates else ""
     say(f"Imported {counted(len(dates), 'non-working day')} into {calendar.name!r} ({calendar.timezone}){span}.")

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..model.errors import InvalidInput
+from . import local_airflow
 
 if TYPE_CHECKING:
     from ..model.items import Item
@@ -32,9 +33,7 @@ class Call:
     @cached_property
     def db(self) -> "Database":
         if self._dsn is None:
-            from .local_airflow import open_connection
-
-            return open_connection(self.args.conn_id, _PATIENCE)
+            return local_airflow.open_connection(self.args.conn_id, _PATIENCE)
         if self.args.conn_id is not None:
             raise InvalidInput("Give either --dsn or --conn-id, not both.", "dsn")
         if not self._dsn.strip():

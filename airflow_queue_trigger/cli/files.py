@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..model.errors import InvalidInput
+from . import local_airflow
 from .call import Call
 from .options import add_filters, read_filter
 from .output import counted, is_structured, print_record, print_rows, say
 from .parser import Commands, Parser, count
 
 _REFUSALS_ON_A_TERMINAL = 50
-_READING_OPTIONS = ("sheet", "encoding", "date_order", "decimal", "header_line", "all_rows")
+_READING_OPTIONS = ("sheet", "date_order", "decimal", "header_line", "all_rows")
 
 
 def register(commands: Commands) -> None:
@@ -66,6 +67,12 @@ def add_reading_options(parser: Parser) -> None:
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="whether 3/4/2027 has the day or the month first")
 
 
+def file_encoding(call: Call) -> str | None:
+    """Without Airflow at hand, the readers find the site's setting in the environment."""
+    given: str | None = call.args.encoding
+    return local_airflow.setting("file_encoding") if given is None and call.airflow_at_hand else given
+
+
 def import_items(call: Call) -> int:
     from ..files import import_file
 
@@ -79,6 +86,7 @@ def import_items(call: Call) -> int:
             dry_run=args.dry_run,
             again=args.again,
             columns=_columns(args.column),
+            encoding=file_encoding(call),
             progress=progress,
             **{option: getattr(args, option) for option in _READING_OPTIONS},
         )

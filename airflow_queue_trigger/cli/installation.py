@@ -41,7 +41,8 @@ def migrate(call: Call) -> None:
 
 
 def doctor(call: Call) -> int:
-    from .doctor import Level, examine
+    from ..queues.health import Level
+    from .doctor import examine
 
     findings = list(examine(call, parse_duration(call.args.wait, field="wait")))
     problems = sum(finding.level is Level.PROBLEM for finding in findings)

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..model.dates import time_zone
 from ..model.errors import Conflict, InvalidFile
 from ..model.items import AddResult, BadRow, NewItem
-from ..store.tokens import new_token
+from ..queues.once import add_once
 from .columns import Columns
 from .csv_grid import CsvGrid
 from .items import FileItems
@@ -20,6 +20,8 @@ from .table_items import TableItems
 from .xlsx_grid import open_sheet
 
 if TYPE_CHECKING:
+    from psycopg import Connection
+
     from ..queues.queue import Queue
 
 PREVIEW_ITEMS = 5
@@ -82,37 +84,26 @@ def import_file(
             if table.has_title:
                 report.notes.append(f"The header is on line {table.header_line}. What is above it was not read.")
 
-        def add(once_key: str | None) -> AddResult:
+        content_key = "file:" + hashlib.sha256(f"{file.fingerprint()}:{sheet or ''}".encode()).hexdigest()
+
+        def add_rows(once_key: str | None, conn: "Connection[Any] | None") -> AddResult:
             rows = _previewed(items.read(progress), report)
             return queue.add_many(
-                rows, on_error=on_error, skip_duplicates=skip_duplicates, dry_run=dry_run, key=once_key
+                rows, on_error=on_error, skip_duplicates=skip_duplicates, dry_run=dry_run, key=once_key, conn=conn
             )
 
-        content_key = _key(file.fingerprint(), sheet)
-        result = add(_key(content_key, key) if again and key else content_key)
-        if result.repeated and not again:
-            raise AlreadyImported(
-                f"{file.name or 'This file'} was already imported into {queue.name!r}, and added {result.added:,} "
-                "item(s) then. To add its rows a second time, ask for that (--again)."
-            )
-        if again and key and result.added and not dry_run:
-            _remember(queue, content_key, result)
-        elif again and not key and result.repeated:
-            result = add(None)
+        def add(conn: "Connection[Any] | None") -> AddResult:
+            first = add_rows(content_key, conn)
+            if first.repeated and not again:
+                raise AlreadyImported(
+                    f"{file.name or 'This file'} was already imported into {queue.name!r}, and added {first.added:,} "
+                    "item(s) then. To add its rows a second time, ask for that (--again, or again=True)."
+                )
+            return add_rows(None, conn) if first.repeated else first
+
+        result = add_once(queue, key, content_key, add, dry_run=dry_run) if key else add(None)
     _complete(report, result, items, on_error)
     return report
-
-
-def _key(content: str, part: str | None) -> str:
-    return "file:" + hashlib.sha256(f"{content}:{part or ''}".encode()).hexdigest()
-
-
-def _remember(queue: "Queue", content_key: str, result: AddResult) -> None:
-    """Marks the file as imported, when its items were added under another key."""
-    receipt = {"queue": queue.id, "key": content_key}
-    with queue.db.store.transaction() as session:
-        if session.execute("add/open_receipt", expires=False, token=new_token().decode(), **receipt):
-            session.execute("add/close_receipt", added=result.added, skipped=result.skipped_duplicates, **receipt)
 
 
 def _previewed(rows: Iterator[NewItem | BadRow], report: ImportReport) -> Iterator[NewItem | BadRow]:

@@ -36,6 +36,8 @@ def get_provider_info() -> dict[str, Any]:
         "name": "Queue trigger",
         "description": "Work queues in Postgres, and triggers that start DAG runs from their backlog.",
         "task-decorators": [{"name": "queue_worker", "class-name": f"{_PACKAGE}.decorator.queue_worker"}],
+        "cli": ["airflow_queue_trigger.cli.airflow_command.get_commands"],
+        "queues": [f"{_PACKAGE}.messaging.QueueMessageProvider"],
         "hooks": [{"integration-name": "Queue trigger", "python-modules": [f"{_PACKAGE}.hook"]}],
         "config": {
             "queues": {

@@ -40,14 +40,23 @@ class _SecondsDumper(Dumper):
 
 def parse_dsn(dsn: str) -> dict[str, Any]:
     try:
-        return {**_DEFAULTS, **conninfo_to_dict(dsn), "client_encoding": "utf8"}
+        given = conninfo_to_dict(dsn)
     except (psycopg.ProgrammingError, TypeError, AttributeError):
         # The driver's message can quote the password.
+        given = None
+    if given is None or _has_spilled_password(dsn, given):
         raise InvalidSetting(
             "That is not a Postgres connection string. Write it as postgresql://user:password@host:5432/database, "
             "with special characters percent-encoded.",
             "dsn",
-        ) from None
+        )
+    return {**_DEFAULTS, **given, "client_encoding": "utf8"}
+
+
+def _has_spilled_password(dsn: str, given: dict[str, Any]) -> bool:
+    """A bare @ or / in a URL's password makes libpq take the rest for the host or port, which its errors quote."""
+    address = dsn.partition("?")[0] if dsn.startswith(("postgres://", "postgresql://")) else ""
+    return address.count("@") > ("user" in given or "password" in given)
 
 
 class Link(Session):
