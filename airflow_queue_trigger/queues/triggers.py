@@ -170,6 +170,12 @@ class Triggers:
         """What the trigger would decide now. It changes nothing."""
         return decide(situation.read(self._db.store, self._row(queue)).situation)
 
+    def explain_many(self, queues: Sequence[str]) -> builtins.list[Verdict]:
+        """For those of the queues that have a trigger, by name."""
+        keys = {name_key(queue) for queue in queues}
+        rows = [row for row in self._db.store.all("triggers/read", queue=None) if name_key(row["queue"]) in keys]
+        return [decide(found) for found in situation.read_many(self._db.store, rows)]
+
     def decisions(self, queue: str, limit: int = 20) -> builtins.list[Decision]:
         """Newest first."""
         rows = self._db.store.all("triggers/decisions", queue=self._db.queue(queue).id, limit=limit)
