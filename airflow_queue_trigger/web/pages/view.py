@@ -59,6 +59,7 @@ class Canvas:
         self.locale = Locale.of(request)
         self.say = self.locale.say
         self._root = paths.root(request)
+        self._from_script = "hx-request" in request.headers
 
     def url(self, path: str, /, **query: Any) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "")}
@@ -78,17 +79,13 @@ class Canvas:
 
     def redirect(self, url: str, notice: str = "") -> Response:
         """The next page shows `notice`, once."""
-        if "hx-request" in self.request.headers:
-            response = Response(headers={"HX-Redirect": url})
-        else:
-            response = RedirectResponse(url, 303)
+        response = Response(headers={"HX-Redirect": url}) if self._from_script else RedirectResponse(url, 303)
         if notice:
             response.set_cookie(_NOTICE, quote(notice, safe=""), max_age=30, path=self._root, httponly=True)
         return response
 
     def draw(self, template: str, status: int, context: Mapping[str, Any]) -> Response:
-        is_fragment = "hx-request" in self.request.headers
-        notice = "" if is_fragment else unquote(self.request.cookies.get(_NOTICE, ""))
+        notice = "" if self._from_script else unquote(self.request.cookies.get(_NOTICE, ""))
         html = (
             templates()
             .get_template(template)
