@@ -1,5 +1,6 @@
 """DAGs that a queue's backlog starts."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -49,10 +50,12 @@ def _dag_arguments(dag_id: str, queue: str | QueueDefinition, arguments: dict[st
     settings = TriggerSettings().changed(**given)
     target = {field: arguments.pop(name) for name, field in _TARGETS.items() if name in arguments}
     checked = {name: getattr(settings, name) for name in given}
-    watcher = AssetWatcher("declare", DeclareTrigger.of(queue, dag_id, checked, arguments.pop("conn_id", None)))
+    declare = DeclareTrigger.of(queue, dag_id, checked, arguments.pop("conn_id", None))
+    # Without the DAG's id in the name, two files would overwrite each other's watcher. Without the digest, a change
+    # would take two parses: Airflow drops a new watcher that arrives as the asset's old one goes.
+    name = f"queue-trigger/{dag_id}/{zlib.crc32(declare.declaration.encode()):08x}"
     return arguments | {
-        # The DAG's id is in the name, or two files would overwrite each other's watcher.
-        "schedule": [Asset(f"queue-trigger/{dag_id}", group="queue", watchers=[watcher])],
+        "schedule": [Asset(name, group="queue", watchers=[AssetWatcher("declare", declare)])],
         "max_active_runs": _max_active_runs(settings, arguments.get("max_active_runs")),
         "default_args": (arguments.get("default_args") or {}) | {k: v for k, v in target.items() if v is not None},
         "tags": {*(arguments.get("tags") or ()), dag_tag(str(queue))},

@@ -37,8 +37,6 @@ class TriggeredDag:
         )
         airflow.deploy_example("queue_system.py")
         self.file = deploy(self.source)
-        # Airflow starts a new DAG's watcher on the parse after the one that finds the DAG.
-        airflow.reparse(self.file)
         wait_until(self._declared, 60, message="the trigger was never declared")
         self.queue = airflow.db.queue(self.name)
 

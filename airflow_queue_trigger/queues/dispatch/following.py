@@ -17,7 +17,7 @@ _RUNS_PER_CALL = 50
 _YOUNGEST = 1.5
 _STALENESS_EVERY = 20.0
 # A file can be missing for a while during a deployment, and the run may hold a batch.
-_STALE_GRACE_WHEN_RUNNING = 300.0
+_STALE_GRACE_AFTER_TAKING = 300.0
 
 
 class Follower:
@@ -65,6 +65,6 @@ class Follower:
             return
         stale_for = now - self._stale_since.setdefault(dag_id, now)
         for job in jobs:
-            if job["state"] == JobState.QUEUED or stale_for > _STALE_GRACE_WHEN_RUNNING:
+            if job["took_at"] is None or stale_for > _STALE_GRACE_AFTER_TAKING:
                 problem = "its file is gone or has an import error. Restore it, or change the trigger."
                 end_job(self._store, job, JobState.EXPIRED, self._longest_backoff, problem)

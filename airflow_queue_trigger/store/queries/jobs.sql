@@ -25,7 +25,7 @@ SELECT queues.wake_trigger(queue_id, 'job_finishing') FROM queues.trigger
 WHERE queue_id = %(queue)s AND reevaluate_on_completion AND strategy = 'tracked';
 
 -- name: live
-SELECT j.id, j.queue_id, j.dag_id, j.run_id, j.state, j.finishing, j.entries,
+SELECT j.id, j.queue_id, j.dag_id, j.run_id, j.state, j.finishing, j.entries, j.took_at,
        extract(epoch FROM clock_timestamp() - j.created_at)::float8 AS age
 FROM queues.job j WHERE ended_at IS NULL AND state IN ('queued', 'running') ORDER BY dag_id, id;
 
