@@ -13,18 +13,18 @@ from .settings import QueueSettings
 
 MAX_PROGRESS_LENGTH = 10_000
 
-_PRIORITY_INDEX: dict[Any, bytes] = {priority: b"%d" % index for index, priority in enumerate(PRIORITIES)}
+_PRIORITY_INDEX: dict[Any, int] = {priority: index for index, priority in enumerate(PRIORITIES)}
 
-# Data, reference, priority index, deadline, risk deadline, postpone time and progress, as Postgres reads them.
-Encoded = tuple[bytes, str | None, bytes, bytes | None, bytes | None, bytes | None, str | None]
+# Data, reference, priority index, deadline, risk deadline, postpone time and progress.
+Checked = tuple[bytes, str | None, int, datetime | None, datetime | None, datetime | None, str | None]
+
+
+def moment_text(moment: datetime) -> bytes:
+    return moment.astimezone(UTC).isoformat().encode()
 
 
 def encode_moment(value: datetime | None, field: str) -> bytes | None:
-    return None if value is None else check_moment(value, field, InvalidItem).astimezone(UTC).isoformat().encode()
-
-
-def _priority_index(priority: object) -> bytes:
-    return _PRIORITY_INDEX[check_choice(priority, Priority, "priority", InvalidItem)]
+    return None if value is None else moment_text(check_moment(value, field, InvalidItem))
 
 
 class Intake:
@@ -64,14 +64,17 @@ class Intake:
             )
         return None
 
-    def item(self, item: NewItem) -> Encoded:
+    def item(self, item: NewItem) -> Checked:
         priority, progress = item.priority, item.progress
+        deadline, risk, postpone = item.deadline, item.risk_deadline, item.postpone_until
+        if not (isinstance(priority, str) and priority in _PRIORITY_INDEX):
+            priority = check_choice(priority, Priority, "priority", InvalidItem)
         return (
             self.data(item.data),
             self.reference(item.reference),
-            (isinstance(priority, str) and _PRIORITY_INDEX.get(priority)) or _priority_index(priority),
-            encode_moment(item.deadline, "deadline"),
-            encode_moment(item.risk_deadline, "risk_deadline"),
-            encode_moment(item.postpone_until, "postpone_until"),
+            _PRIORITY_INDEX[priority],
+            None if deadline is None else check_moment(deadline, "deadline", InvalidItem),
+            None if risk is None else check_moment(risk, "risk_deadline", InvalidItem),
+            None if postpone is None else check_moment(postpone, "postpone_until", InvalidItem),
             None if progress is None else check_text(progress, "progress", MAX_PROGRESS_LENGTH, InvalidItem),
         )

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import psycopg
 from psycopg import errors
-from psycopg.rows import tuple_row
 
 from ..model.errors import DuplicateReference, InvalidInput, InvalidItem
+from ..model.intake import moment_text
 from ..model.items import NewItem
 from ..store.errors import translate
-from ..store.link import Arguments, Link
-from ..store.session import Session
-from ..store.sql import query
+from ..store.link import Link
+from ..store.session import Arguments, Session
 from ..store.tokens import new_token
 
 if TYPE_CHECKING:
@@ -64,10 +63,10 @@ def _arguments(queue: "Queue", item: NewItem, token: bytes | None) -> Arguments:
         queue.db.actor.encode(),
         data,
         None if reference is None else reference.encode(),
-        priority,
-        deadline,
-        risk_deadline,
-        postpone_until,
+        b"%d" % priority,
+        deadline and moment_text(deadline),
+        risk_deadline and moment_text(risk_deadline),
+        postpone_until and moment_text(postpone_until),
         None if progress is None else progress.encode(),
     )
 
@@ -83,12 +82,11 @@ def _add_once(arguments: Arguments, link: Link, again: bool) -> int:
 
 
 def _add_within(conn: psycopg.Connection[Any], arguments: Arguments) -> int:
-    text = [None if argument is None else argument.decode() for argument in arguments]
-    cursor = psycopg.RawCursor(conn, row_factory=tuple_row)
+    session = Session(conn)
     try:
-        # Inserting a token that is there would abort the caller's transaction.
-        earlier = text[2] and cursor.execute(query("add/by_token"), (text[0], text[2])).fetchall()
-        return int((earlier or cursor.execute(query("add/one"), text).fetchall())[0][0])
+        # A violation of the token's index would abort the caller's transaction, so look first.
+        earlier = arguments[2] and session.call("add/by_token", (arguments[0], arguments[2]))
+        return int((earlier or session.call("add/one", arguments))[0][0])
     except psycopg.Error as error:
         raise translate(error) from None
 

@@ -1,6 +1,5 @@
 """One connection of our own, with a fast path for the few statements that run once per item."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -13,7 +12,7 @@ from psycopg.pq.abc import PGresult
 from psycopg.types.json import set_json_dumps, set_json_loads
 
 from ..model.errors import InvalidSetting
-from .session import Session
+from .session import Arguments, Session
 from .sql import query
 
 # A dead network must be noticed well within a lease.
@@ -25,8 +24,6 @@ _DEFAULTS: dict[str, Any] = {
     "tcp_user_timeout": 20_000,
     "fallback_application_name": "airflow-queues",
 }
-
-Arguments = Sequence[bytes | None]
 
 
 class _SecondsDumper(Dumper):
@@ -76,7 +73,7 @@ class Link(Session):
         self._loaders: dict[str, Transformer] = {}
 
     def call(self, name: str, arguments: Arguments) -> list[tuple[Any, ...]]:
-        """Runs a query with $n parameters, given as text. It goes straight to libpq, past the cost of a cursor."""
+        """Goes straight to libpq, past the cost of a cursor."""
         pgconn = self.conn.pgconn
         # In a transaction, a statement that turns out to be deallocated could not be tried again.
         if self.pooled or not self.idle:

@@ -1,14 +1,16 @@
 """Running queries on one connection."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import psycopg
-from psycopg.rows import dict_row
+from psycopg.rows import dict_row, tuple_row
 from psycopg.sql import SQL, Composed
 
 from .sql import query
 
 Row = dict[str, Any]
+Arguments = Sequence[bytes | None]
 # The name of a query, or SQL composed from one.
 Query = str | SQL | Composed
 
@@ -40,6 +42,12 @@ class Session:
         row = self.one(sql, **params)
         return None if row is None else next(iter(row.values()))
 
-    def copy(self, name: str, rows: bytes) -> None:
+    def call(self, name: str, arguments: Arguments) -> list[tuple[Any, ...]]:
+        """Runs a query with $n parameters, given as text."""
+        text = [None if argument is None else argument.decode() for argument in arguments]
+        return psycopg.RawCursor(self.conn, row_factory=tuple_row).execute(query(name), text, binary=True).fetchall()
+
+    def copy(self, name: str, blocks: Iterable[bytes]) -> None:
         with psycopg.Cursor(self.conn).copy(query(name)) as copy:
-            copy.write(rows)
+            for block in blocks:
+                copy.write(block)

@@ -61,7 +61,8 @@ def test_parsing_does_no_io_and_sets_the_execution_target(tmp_path):
         connections = []
         sys.addaudithook(lambda event, args: event == "socket.connect" and connections.append(args))
 
-        with QueueDAG("pay", "invoices", max_jobs=40, items_per_job=5, run_as_user="robot", executor_queue="big", pool="p") as dag:
+        target = {"run_as_user": "robot", "executor_queue": "big", "pool": "p"}
+        with QueueDAG("pay", "invoices", max_jobs=40, items_per_job=5, **target) as dag:
             @task.queue_worker("invoices")
             def pay(item, region): ...
             pay("eu")

@@ -69,7 +69,7 @@ CREATE TABLE queues.definition (
 CREATE SEQUENCE queues.item_id;
 
 CREATE TABLE queues.item (
-    id bigint NOT NULL,
+    id bigint NOT NULL DEFAULT nextval('queues.item_id'),
     created_at timestamptz NOT NULL,
     queue_id integer NOT NULL,
     priority smallint NOT NULL,

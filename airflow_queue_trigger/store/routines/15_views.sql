@@ -1,7 +1,7 @@
 -- The key that each item has in `ready`, whether or not it is there now.
 CREATE OR REPLACE VIEW queues.line AS
 SELECT queue_id, queues.rank(priority, deadline) AS rank, coalesce(deadline, 'infinity') AS due,
-       coalesce(place, id) AS place, id AS item_id, risk_deadline, postpone_until
+       coalesce(place, id) AS place, id AS item_id, risk_deadline, postpone_until, reference
 FROM queues.item;
 
 CREATE OR REPLACE VIEW queues.held AS
@@ -38,8 +38,12 @@ LANGUAGE sql STABLE AS $$
          LATERAL (SELECT * FROM queues.item WHERE queue_id = p_queue AND id = wanted.id OFFSET 0) i
 $$;
 
-CREATE OR REPLACE FUNCTION queues.line_of(p_queue integer, p_ids bigint[]) RETURNS SETOF queues.line
-LANGUAGE sql STABLE AS $$
-    SELECT l.* FROM (SELECT unnest(p_ids) AS id) wanted,
+-- Ids that are known to be consecutive are read in one scan.
+CREATE OR REPLACE FUNCTION queues.line_of(p_queue integer, p_ids bigint[], p_consecutive boolean DEFAULT false)
+RETURNS SETOF queues.line LANGUAGE sql STABLE AS $$
+    SELECT l.* FROM (SELECT unnest(p_ids) AS id WHERE NOT p_consecutive) wanted,
          LATERAL (SELECT * FROM queues.line WHERE queue_id = p_queue AND item_id = wanted.id OFFSET 0) l
+    UNION ALL
+    SELECT * FROM queues.line
+    WHERE p_consecutive AND queue_id = p_queue AND item_id BETWEEN p_ids[1] AND p_ids[cardinality(p_ids)]
 $$;

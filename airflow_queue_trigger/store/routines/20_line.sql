@@ -2,20 +2,21 @@
 -- the planner to index lookups.
 
 -- Puts stored items in line. p_kind is how they are tallied: 'added' or 'requeued'.
-CREATE OR REPLACE FUNCTION queues.enqueue(p_queue integer, p_ids bigint[], p_kind text) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+CREATE OR REPLACE FUNCTION queues.enqueue(p_queue integer, p_ids bigint[], p_kind text, p_consecutive boolean DEFAULT false)
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
     made_ready integer;
 BEGIN
     INSERT INTO queues.ready (queue_id, rank, due, place, item_id, risk_deadline)
-    SELECT queue_id, rank, due, place, item_id, risk_deadline FROM queues.line_of(p_queue, p_ids)
+    SELECT queue_id, rank, due, place, item_id, risk_deadline FROM queues.line_of(p_queue, p_ids, p_consecutive)
     WHERE (postpone_until > moment) IS NOT TRUE;
     GET DIAGNOSTICS made_ready = ROW_COUNT;
     IF made_ready < cardinality(p_ids) THEN
         INSERT INTO queues.postponed (queue_id, until, item_id)
-        SELECT queue_id, postpone_until, id FROM queues.items_of(p_queue, p_ids) WHERE postpone_until > moment;
+        SELECT queue_id, postpone_until, item_id FROM queues.line_of(p_queue, p_ids, p_consecutive)
+        WHERE postpone_until > moment;
     END IF;
     INSERT INTO queues.tally (at, queue_id, kind, items) VALUES (moment, p_queue, p_kind, cardinality(p_ids));
     PERFORM queues.wake(p_queue);
