@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 import unicodedata
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
@@ -72,9 +73,9 @@ def check_duration(value: object, field: str, *, zero_allowed: bool = False) -> 
 
 def check_choice(value: object, choices: type[E], field: str, error: type[InvalidInput] = InvalidSetting) -> E:
     try:
-        return choices(value.lower() if isinstance(value, str) else "")
+        return choices(value[:80].lower() if isinstance(value, str) else "")
     except ValueError:
-        raise error(f"The {field} must be one of {', '.join(choices)}, not {value!r:.80}.", field) from None
+        raise error(f"The {field} must be one of {', '.join(choices)}, not {reprlib.repr(value)}.", field) from None
 
 
 def check_moment(value: object, field: str, error: type[InvalidInput] = InvalidSetting) -> datetime:
