@@ -44,6 +44,7 @@ _CONFIG = {
     "core.simple_auth_manager_users": ",".join(f"{role}:{role}" for role in ROLES),
     "api.host": LOOPBACK,
     "api.workers": 1,
+    "workers.execution_api_timeout": 30,
     "dag_processor.refresh_interval": 1,
     "dag_processor.bundle_refresh_check_interval": 1,
     "logging.colored_console_log": False,
@@ -79,7 +80,7 @@ class LocalAirflow:
         self.url = f"http://{LOOPBACK}:{self.port}/{base_path.strip('/')}".rstrip("/")
         self.env = dict(env or {})
         self.processes: dict[str, Process] = {}
-        self._components = list(components)
+        self._components = set(components)
 
         self.dags_folder.mkdir(parents=True, exist_ok=True)
         self.airflow_home.mkdir(mode=0o700, exist_ok=True)
@@ -149,9 +150,11 @@ class LocalAirflow:
             connections = write_private_json(self.airflow_home / "connections.json", {"queues_default": self.dsn})
             self.cli("connections", "import", "--overwrite", connections)
             self._end_earlier_jobs()
-            for name in self._components:
-                self.launch(name)
-            self.wait_until_healthy()
+            # The scheduler goes last: a task that starts before the API server answers fails.
+            for names in (self._components - {"scheduler"}, self._components & {"scheduler"}):
+                for name in names:
+                    self.launch(name)
+                self.wait_until_healthy()
         except BaseException:
             self.stop()
             raise
@@ -216,6 +219,8 @@ class LocalAirflow:
 
     def _unhealthy(self) -> str | None:
         try:
+            # The tasks' own API takes seconds over its first request, which would time a task out on a busy machine.
+            httpx.get(f"{self.url}/execution/health", trust_env=False)
             health = httpx.get(f"{self.url}/api/v2/monitor/health", trust_env=False).raise_for_status().json()
         except httpx.HTTPError:
             return "api-server"

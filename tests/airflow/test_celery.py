@@ -21,6 +21,7 @@ pytestmark = pytest.mark.xdist_group("celery")
 
 DOCKER = Path(__file__).parents[2] / "docker"
 SERVICES = ("api-server", "scheduler", "dag-processor", "triggerer")
+WORKERS = {"usual": [], "finance": ["--queues", "finance", "--celery-hostname", "finance"]}
 DAG = """
 import os, pwd, sys
 from airflow.sdk import task
@@ -84,10 +85,7 @@ def cluster(folder, compose, postgres):
         run(airflow, compose["init"]["command"])
         for name in SERVICES:
             airflow.launch(name, *compose[name]["command"][1:])
-        for machine, options in {
-            "usual": [],
-            "finance": ["--queues", "finance", "--celery-hostname", "finance"],
-        }.items():
+        for machine, options in WORKERS.items():
             # A home of its own, as on another machine, which the job's user may write in.
             home = folder / machine
             home.mkdir()
