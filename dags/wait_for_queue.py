@@ -1,6 +1,7 @@
 """Hand refunds to a queue, wait for them without holding a worker slot, and export the results."""
 
-import tempfile
+import os
+from pathlib import Path
 
 from airflow.sdk import DAG, task
 
@@ -34,7 +35,7 @@ with DAG("wait_for_queue", default_args={"queue_name": refunds, "timeout": 600},
 
     export = ExportItemsOperator(
         task_id="export",
-        path=f"{tempfile.gettempdir()}/example-refunds.csv",
+        path=Path(os.environ.get("AIRFLOW_HOME", "~/airflow"), "refunds.csv").expanduser(),
         where={"status": "successful", "added_from": "{{ dag_run.start_date }}"},
     )
     add >> QueueDrainedSensor(task_id="drained") >> export

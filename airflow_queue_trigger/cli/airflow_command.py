@@ -22,4 +22,5 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def get_commands() -> list[ActionCommand]:
-    return [ActionCommand("queues", "Manage work queues and their triggers", _run, [_AllArguments(("arguments",))])]
+    arguments = _AllArguments(("arguments",))  # type: ignore[no-untyped-call]
+    return [ActionCommand("queues", "Manage work queues and their triggers", _run, [arguments])]

@@ -70,7 +70,7 @@ def dag_states(dag_ids: Collection[str]) -> dict[str, DagState]:
 
         with create_session() as session:
             return {
-                dag.dag_id: DagState(dag.is_paused, dag.has_import_errors)
+                dag.dag_id: DagState(dag.is_paused, bool(dag.has_import_errors))
                 for dag in session.scalars(select(DagModel).where(DagModel.dag_id.in_(dag_ids)))
                 if dag.has_import_errors or not dag.is_stale
             }

@@ -1,7 +1,9 @@
 """Everything that reaches the terminal goes through here, so that users' text cannot drive it."""
 
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, timedelta
@@ -21,8 +23,9 @@ Record = Mapping[str, Any]
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _UNSAFE_BUT_NEWLINE = re.compile(f"(?!\n){_UNSAFE.pattern}")
 _PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)|(password\s*=\s*).*", re.IGNORECASE | re.DOTALL)
-_LONGEST_CELL = 300
-_UNLIMITED_WIDTH = 10_000
+_LONGEST_CELL = 500
+_LONGEST_LEADING_CELL = 70
+_NARROWEST_COLUMN = 20
 
 
 def printable(text: str) -> str:
@@ -80,7 +83,7 @@ def print_rows(rows: Iterable[Record], output: str, columns: Sequence[str], empt
         print(*columns, sep="\t")
         for row in rows:
             print(*(_cell(row[column]) for column in columns), sep="\t")
-    elif cells := [[_shortened(_cell(row[column])) for column in columns] for row in rows]:
+    elif cells := [[_shortened(_cell(row[column]), _LONGEST_CELL) for column in columns] for row in rows]:
         _print_table(columns, cells)
     else:
         say(empty)
@@ -151,23 +154,22 @@ def _cell(value: Any) -> str:
     return printable(str(value))
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def _print_table(columns: Sequence[str], cells: list[list[str]]) -> None:
-    from rich.box import ASCII_DOUBLE_HEAD
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """Columns with no value are left out. On a terminal only the last one wraps, so that ids and times stay whole."""
+    from rich.cells import cell_len
 
-    table = Table(box=ASCII_DOUBLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(column, overflow="fold")
-    for row in cells:
-        table.add_row(*map(Text, row))
-    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
-    with console.capture() as drawn:
-        console.print(table)
-    for line in drawn.get().splitlines():
-        print(line.rstrip())
+    *leading, last = (column for column in zip(columns, *cells, strict=True) if any(column[1:]))
+    starts = [""] * len(last)
+    for column in leading:
+        texts = [_shortened(text, _LONGEST_LEADING_CELL) for text in column]
+        width = max(map(cell_len, texts)) + 2
+        starts = [start + text + " " * (width - cell_len(text)) for start, text in zip(starts, texts, strict=True)]
+    indent = cell_len(starts[0])
+    room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
+    for start, text in zip(starts, last, strict=True):
+        lines = textwrap.wrap(text, room) if _NARROWEST_COLUMN <= room < len(text) else [text]
+        print((start + ("\n" + " " * indent).join(lines)).rstrip())

@@ -36,7 +36,7 @@ QUEUE_OPTIONS: Options = {
     "retention": ("DURATION", "remove finished items after this long (default: never)"),
     "retention_action": ("ACTION", "archive or delete (default: archive)"),
 }
-_LISTED = ("name", "new", "in_progress", "successful", "failed", "abandoned", "oldest_waiting", "paused", "dag_id")
+_LISTED = ("name", "new", "in_progress", "successful", "failed", "abandoned", "oldest_waiting", "dag_id", "paused")
 
 
 def register(commands: Commands) -> None:

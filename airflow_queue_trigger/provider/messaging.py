@@ -54,7 +54,8 @@ class ItemsReadyTrigger(BaseEventTrigger):
         check_count(min_items, "min_items", 1, 1_000_000)
         if isinstance(queue_name, QueueDefinition):
             # One string, which Airflow's serialisers pass through unchanged.
-            queue_name, definition = queue_name.name, json.dumps(queue_name.to_json())
+            definition = json.dumps(queue_name.to_json())
+            queue_name = queue_name.name
         self.queue_name = check_name(queue_name)
         self.definition = definition
         self.min_items = min_items

@@ -5,6 +5,8 @@ from contextlib import closing
 from datetime import datetime, time
 from typing import Any
 
+from airflow.sdk.exceptions import AirflowException
+
 from ..model.errors import InvalidSetting, QueueError
 from .hook import find_connection
 
@@ -16,7 +18,11 @@ def query_rows(conn_id: str, sql: str, parameters: Any) -> Generator[dict[str, A
     from airflow.providers.common.sql.hooks.sql import DbApiHook
     from airflow.providers.postgres.hooks.postgres import PostgresHook
 
-    hook = find_connection(conn_id).get_hook()
+    source = find_connection(conn_id)
+    try:
+        hook = source.get_hook()
+    except AirflowException as error:
+        raise InvalidSetting(f"{error}. Install the provider for the connection {conn_id!r}.", "sql_conn_id") from None
     if not isinstance(hook, DbApiHook):
         raise InvalidSetting(f"The connection {conn_id!r} is not to a SQL database. Name one that is.", "sql_conn_id")
     try:

@@ -2,11 +2,8 @@
 
 import csv
 import json
-import sqlite3
 import subprocess
 import sys
-import tempfile
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +15,8 @@ from tests.support.waiting import wait_until
 
 DAGS = """
 from airflow.sdk import DAG, ObjectStoragePath, task
-from airflow_queue_trigger import *
+from airflow_queue_trigger import AddItemsFromFileOperator, AddItemsFromSqlOperator, AddItemsOperator
+from airflow_queue_trigger import ItemsReadySensor, QueueDrainedSensor, ReferenceFinishedSensor
 
 class DiesOnce:
     def execute(self, context):
@@ -38,7 +36,8 @@ def texts():
 with DAG("NAME_retried", default_args={"queue_name": "NAME_retried", "retries": 1, "retry_delay": 0}):
     FromList(task_id="list", items=texts())
     FromFile(task_id="file", path=ObjectStoragePath("file://FOLDER/items.csv"))
-    FromSql(task_id="sql", sql_conn_id="NAME", sql="SELECT * FROM t", columns={"id": "reference", "due": "deadline"})
+    sql = "SELECT 7 AS id, timestamp '2027-03-04 09:00' AS due, 1.50 AS amount"
+    FromSql(task_id="sql", sql_conn_id="queues_default", sql=sql, columns={"id": "reference", "due": "deadline"})
 
 with DAG("NAME_remade"):
     AddItemsOperator.partial(task_id="add", queue_name="NAME_remade").expand(items=[[{"text": "{{ ds }}"}]] * 2)
@@ -64,11 +63,6 @@ def data(queue):
 def started(airflow, tmp_path_factory):
     name, folder = unique("operators"), tmp_path_factory.mktemp("operators")
     (folder / "items.csv").write_text("name\nfile\n")
-    with closing(sqlite3.connect(folder / "erp.db")) as erp:
-        erp.executescript("CREATE TABLE t AS SELECT 7 AS id, '2027-03-04 09:00' AS due, 1.5 AS amount")
-    airflow.api.call(
-        "POST", "connections", {"connection_id": name, "conn_type": "sqlite", "host": str(folder / "erp.db")}
-    )
     queues = {
         part: airflow.db.create_queue(
             f"{name}_{part}", timezone="Asia/Tokyo", max_retries=1, retry_delay=timedelta(seconds=1)
@@ -130,9 +124,8 @@ def test_the_fill_example(airflow):
 
 def test_the_wait_example(airflow):
     succeeded(airflow, "wait_for_queue")
-    export = Path(tempfile.gettempdir(), "example-refunds.csv")
+    export = airflow.airflow_home / "refunds.csv"
     rows = list(csv.DictReader(export.read_text("utf-8-sig").splitlines()))
-    export.unlink()
     assert [(row["Reference"], row["Output"]) for row in rows] == [
         (f"R-{n}", f'{{"refunded":{10 * n}}}') for n in (1, 2, 3)
     ]

@@ -58,8 +58,8 @@ class _AddOperator(QueueOperator):
         raise NotImplementedError
 
     def _key(self, context: "Context") -> str:
-        ti = context["ti"]
         if self.key is None:
+            ti = context["ti"]
             # Clearing keeps run_after. A run that is deleted and triggered again under its old id gets a new one.
             return repr((ti.dag_id, ti.run_id, context["dag_run"].run_after.timestamp(), ti.task_id, ti.map_index))
         if not str(self.key).strip():
@@ -94,8 +94,8 @@ class AddItemsOperator(_AddOperator):
         if not isinstance(items, XComArg):
             _check_list(items)
         self.items = items
-        # A mapped task's copy, which is made as it runs, is in no DAG.
-        if self.has_dag() and self.dag.task_dict.get(self.task_id) is self:
+        # A mapped task's copy, which is made as it runs, is not the DAG's own.
+        if (dag := self.get_dag()) and dag.task_dict.get(self.task_id) is self:
             XComArg.apply_upstream_relationship(self, items)
 
     def add(self, queue: "Queue", key: str, context: "Context") -> "ImportReport":

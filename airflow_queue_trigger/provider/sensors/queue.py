@@ -102,7 +102,7 @@ class ReferenceFinishedSensor(_QueueSensor):
     condition = "finished"
 
     def __init__(
-        self, *, reference: str, allowed_statuses: Collection[str] | str = (Status.SUCCESSFUL,), **kwargs: Any
+        self, *, reference: str | int, allowed_statuses: Collection[str] | str = (Status.SUCCESSFUL,), **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.reference = reference
@@ -125,7 +125,7 @@ class ConditionTrigger(BaseTrigger):
     def __init__(
         self, queue_name: str, condition: str, arguments: JsonObject, conn_id: str | None, poll_interval: float
     ) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.queue_name = queue_name
         self.condition = condition
         self.arguments = arguments
