@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import orjson
 
-from .checks import check_choice, check_known, check_moment, check_text
+from .checks import YES_OR_NO, check_choice, check_known, check_moment, check_text
 from .dates import parse_datetime
 from .errors import InvalidInput
 from .items import FailureKind, Priority, ReviewStatus, Status
@@ -19,7 +19,6 @@ END_OF_IDS = 2**63 - 1
 _CHOICES: dict[str, type[StrEnum]] = {"status": Status, "priority": Priority, "review_status": ReviewStatus}
 _MOMENTS = ("added_from", "added_before", "ended_from", "ended_before")
 _FLAGS = ("at_risk", "overdue", "postponed")
-_YES_OR_NO = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _LONGEST_TEXT = 10_000
 _MOST_DATA_VALUES = 20
 
@@ -160,7 +159,7 @@ def _read(name: str, texts: list[str], timezone: str) -> Any:
     if name in _MOMENTS:
         return parse_datetime(text, timezone, field=name)
     if name in _FLAGS:
-        return _YES_OR_NO.get(text.strip().lower(), text)
+        return YES_OR_NO.get(text.strip().lower(), text)
     return text[2:] if len(text) > 1 and not text.strip('"') else text
 
 
