@@ -106,9 +106,11 @@ class Access:
     def item(self, item_id: int, right: Right = Right.VIEW_ITEMS) -> tuple[Queue, Item]:
         try:
             item = self.db.item(item_id)
-            return self.queue(item.queue, right), item
+            queue = self.queue(item.queue, Right.VIEW_ITEMS)
         except (ItemNotFound, QueueNotFound):
             raise ItemNotFound(f"There is no item {item_id}. Check the id; retention may have removed it.") from None
+        self.require(right, queue)
+        return queue, item
 
     def create_queue(self, name: str, /, **settings: Any) -> Queue:
         self.require(Right.CREATE_QUEUES)

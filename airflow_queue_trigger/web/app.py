@@ -37,7 +37,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _answer(request: Request, error: Exception) -> Response:
     problem = problem_of(error)
     if problem.status == 503 and isinstance(error, QueueError):
-        request.app.state.database.forget()
+        request.app.state.database.doubt()
     response: Response
     if paths.is_under(request, "/api"):
         response = api.render_error(request, problem)

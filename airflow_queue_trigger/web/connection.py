@@ -19,20 +19,24 @@ _LONGEST_WAIT_FOR_A_TURN = 10
 class SharedDatabase:
     def __init__(self) -> None:
         self._db: Database | None = None
+        self._uri = ""
+        self._in_doubt = False
         self._turns = anyio.Semaphore(_MOST_REQUESTS_AT_ONCE)
 
     def get(self) -> Database:
         # Without a lock, requests never wait for each other's failure to connect. A spare one is simply dropped.
-        db = self._db
-        if db is None:
-            db = self._db = open_database(
-                find_connection(setting("conn_id")), actor="api-server", patience=timedelta(0)
-            )
-        return db
+        if self._db is None or self._in_doubt:
+            connection = find_connection(setting("conn_id"))
+            # Otherwise the same one is kept: it knows of the outage, and gives workers time to renew their leases.
+            if self._db is None or connection.get_uri() != self._uri:
+                self._db = open_database(connection, actor="api-server", patience=timedelta(0))
+                self._uri = connection.get_uri()
+            self._in_doubt = False
+        return self._db
 
-    def forget(self) -> None:
+    def doubt(self) -> None:
         """The next request reads the Airflow connection again, which may have been corrected."""
-        self._db = None
+        self._in_doubt = True
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:

@@ -11,6 +11,9 @@ from starlette.exceptions import HTTPException
 from ..model.errors import InvalidInput
 from ..model.json_text import read_json
 
+# Each refusal takes far more room than the few bytes of a bad item.
+MOST_ITEMS_IN_A_BODY = 100_000
+
 
 class _ParsedRequest(Request):
     parsed: Any = None

@@ -59,7 +59,6 @@ def delete_item(access: AccessDep, item_id: PathId, successful: bool = False) ->
 @router.post(ITEM + "/clone", status_code=201)
 def clone_item(access: AccessDep, item_id: PathId, body: Clone | None = None) -> Item:
     queue, _ = access.item(item_id, Right.CREATE_ITEMS)
-    access.require(Right.VIEW_ITEMS, queue)
     return queue.item(queue.actions.clone(item_id, **(body.given() if body else {})))
 
 
@@ -67,7 +66,6 @@ def clone_item(access: AccessDep, item_id: PathId, body: Clone | None = None) ->
 def retry_item(access: AccessDep, item_id: PathId) -> Item:
     """Returns the new attempt."""
     queue, _ = access.item(item_id, Right.CREATE_ITEMS)
-    access.require(Right.VIEW_ITEMS, queue)
     return queue.item(queue.actions.retry(item_id))
 
 

@@ -56,14 +56,18 @@ class Filter(Body):
     run_id: str | None = None
 
 
+def _is_blank(name: str, value: object) -> bool:
+    return value is None or (name in ("prefix", "reason_contains", "data") and not value)
+
+
 class Selection(Body):
     filter: Filter | None = None
     all: Annotated[bool, Field(description="Must be true to act on every item of the queue")] = False
 
     def where(self) -> ItemFilter:
         conditions = self.filter.given() if self.filter else {}
-        if unset := [name for name, value in conditions.items() if value is None]:
-            raise InvalidInput(f"filter.{unset[0]} is null, which would match every item. Leave it out.", "filter")
+        if unset := [name for name, value in conditions.items() if _is_blank(name, value)]:
+            raise InvalidInput(f"filter.{unset[0]} is empty, and would not narrow the choice. Leave it out.", "filter")
         where = ItemFilter(**conditions)
         if not where and not self.all:
             raise InvalidInput('Choose items with a filter, such as {"ids": [7]}, or send "all": true.', "filter")

@@ -10,6 +10,7 @@ from ...model.items import BadRow, Item, JsonObject, NewItem, Priority
 from ...model.pages import ItemSummary
 from ..access import Access, AccessDep
 from ..errors import refusal_of
+from ..json_route import MOST_ITEMS_IN_A_BODY
 from ..rights import Right
 from .filters import FILTER_PARAMETERS, filter_in_url
 from .routing import ITEM, QUEUE, new_router
@@ -37,7 +38,7 @@ class OneItemToAdd(ItemToAdd):
 
 class ItemsToAdd(Body):
     # Each is checked by itself, so that `on_error` decides what a bad one does.
-    items: list[SkipValidation[ItemToAdd]]
+    items: Annotated[list[SkipValidation[ItemToAdd]], Field(max_length=MOST_ITEMS_IN_A_BODY)]
     on_error: Literal["rollback", "stop", "skip"] = "rollback"
     skip_duplicates: bool = False
     dry_run: bool = False

@@ -102,7 +102,6 @@ def group_review_requests(
 @router.post(ITEM + "/review")
 def review_item(access: AccessDep, item_id: PathId, body: ReviewStep) -> Item:
     queue, _ = access.item(item_id, body.right())
-    access.require(Right.VIEW_ITEMS, queue)
     body.take(queue, item_id)
     return queue.item(item_id)
 

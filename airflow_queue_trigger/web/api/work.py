@@ -111,7 +111,6 @@ def take_item(access: AccessDep, queue_name: str, body: Take | None = None) -> T
 
 def _held(access: Access, item_id: int, body: Held) -> tuple[Queue, TakenItem]:
     queue, _ = access.item(item_id, Right.EDIT_ITEMS)
-    access.require(Right.VIEW_ITEMS, queue)
     return queue, queue.held_item(item_id, token=body.token, worker=access.name)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SkipValidation, StrictBool, model_validator
 
 from ...model.items import JsonObject, NewItem, Priority
+from ..json_route import MOST_ITEMS_IN_A_BODY
 from .replies import pascal_case
 
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
@@ -68,7 +69,7 @@ class AddQueueItem(Message):
 class BulkAddQueueItems(Message):
     queue_name: str
     # Each is checked by itself, so that the commit type decides what a bad one does.
-    queue_items: list[SkipValidation[ItemData]]
+    queue_items: Annotated[list[SkipValidation[ItemData]], Field(max_length=MOST_ITEMS_IN_A_BODY)]
     commit_type: Literal["AllOrNothing", "StopOnFirstFailure", "ProcessAllIndependently"] = "AllOrNothing"
 
 
