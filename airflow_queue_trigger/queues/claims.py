@@ -67,6 +67,7 @@ def add_and_claim(queue: "Queue", item: NewItem, taker: Taker, token: str | None
 
 def _add_and_take(queue: "Queue", item: NewItem, taker: Taker, given: bytes) -> TakenItem:
     with queue.db.store.transaction() as session:
+        session.execute("add/lock_token", token=given.decode())
         earlier = session.call("add/by_token", (b"%d" % queue.id, given))
         item_id = earlier[0][0] if earlier else adding.add(queue, item, session.conn, given)
         taken = taker.take_added(session, item_id, given)

@@ -4,6 +4,10 @@ SELECT queues.add_checked($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 -- name: by_token
 SELECT id FROM queues.item WHERE queue_id = $1 AND token = $2;
 
+-- name: lock_token
+-- A repeat may arrive while the first call is still running.
+SELECT pg_advisory_xact_lock(hashtextextended(%(token)s, 0));
+
 -- name: duplicate_message
 SELECT queues.duplicate_message(%(queue)s, %(reference)s, %(holder)s);
 
