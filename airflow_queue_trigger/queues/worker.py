@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
@@ -17,6 +18,9 @@ from .shift import Shift, WorkSummary
 
 if TYPE_CHECKING:
     from .queue import Queue
+
+# Time for interrupted lanes to send the results that they have, and to release what no handler has seen.
+_WIND_UP_SECONDS = 2.0
 
 
 class Interrupted(BaseException):
@@ -54,6 +58,7 @@ def _run(lanes: list[Lane], shift: Shift) -> None:
         lanes[0].run()
         return
     errors: list[BaseException] = []
+    ended = {lane: threading.Event() for lane in lanes}
 
     def run_lane(lane: Lane) -> None:
         try:
@@ -61,16 +66,19 @@ def _run(lanes: list[Lane], shift: Shift) -> None:
         except BaseException as error:
             errors.append(error)
             shift.halt("error")
+        finally:
+            ended[lane].set()
 
-    threads = [threading.Thread(target=run_lane, args=(lane,), name="queues-lane", daemon=True) for lane in lanes]
     try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        for lane in lanes:
+            threading.Thread(target=run_lane, args=(lane,), name="queues-lane", daemon=True).start()
+        for lane in lanes:
+            ended[lane].wait()
     except BaseException as interruption:
         shift.halt("interrupted")
+        give_up_at = time.monotonic() + _WIND_UP_SECONDS
         for lane in lanes:
+            ended[lane].wait(give_up_at - time.monotonic())
             lane.abandon_if_handling(interruption)
         raise
     if errors:
