@@ -1,11 +1,14 @@
 -- name: enter
--- A run that someone started by hand may try one item even during an outage.
+-- A run that someone started by hand may try one item even during an outage. An expired job stays ended, and so
+-- gets no items: its place under the cap has gone to another by the time that its DAG is back and its run goes on.
 WITH entered AS (
     INSERT INTO queues.job AS j (queue_id, dag_id, run_id, state, started_at, workers, probe)
     SELECT id, %(dag_id)s, %(run_id)s, 'running', clock_timestamp(), ARRAY[%(task)s::text], true FROM queues.queue
     WHERE id = %(queue)s
     ON CONFLICT (queue_id, dag_id, run_id) DO UPDATE
-    SET state = 'running', finishing = false, ended_at = NULL, error = NULL, entries = j.entries + 1,
+    SET state = CASE WHEN j.state = 'expired' THEN j.state ELSE 'running' END,
+        ended_at = CASE WHEN j.state = 'expired' THEN j.ended_at END, error = CASE WHEN j.state = 'expired' THEN j.error END,
+        finishing = false, entries = j.entries + 1,
         started_at = CASE WHEN j.state = 'running' THEN j.started_at ELSE excluded.started_at END,
         workers = array_remove(j.workers, %(task)s::text) || excluded.workers
     RETURNING *
