@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +13,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("quick")
+
+# Tests that import Airflow in this process must not read or write the developer's own.
+_airflow_home = tempfile.TemporaryDirectory(prefix="airflow-home-")
+os.environ["AIRFLOW_HOME"] = _airflow_home.name
 
 
 # Short names for the fixtures of airflow_queue_trigger.testing.
