@@ -45,7 +45,8 @@ class QueuesPlugin(AirflowPlugin):
                 "destination": "nav",
                 "url_route": "queues",
                 "nav_top_level": True,
-                "icon": _icon("#52525b"),
+                # Mid-tone, as the entry turns dark while it is open.
+                "icon": _icon("#7d91ad"),
                 "icon_dark_mode": _icon("#d4d4d8"),
             }
         ]
