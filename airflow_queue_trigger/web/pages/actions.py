@@ -73,18 +73,26 @@ def filter_in(view: View, queue: Queue) -> ItemFilter:
     return ItemFilter.from_strings(typed, queue.settings.timezone)
 
 
+def _targets(view: View, queue: Queue, action: str) -> ItemFilter:
+    """So that "Retry" on a whole queue asks about its failures, and not about every item."""
+    where = filter_in(view, queue)
+    statuses = [status for status in where.status or Status if status in ACTIONS[action].offered_for]
+    return where if where.ids or not statuses or len(statuses) == len(Status) else where.changed(status=statuses)
+
+
 def _back(view: View, queue: Queue, back: str) -> str:
     return back if back.startswith(view.url("/")) else view.url("/queue", queue=queue.name)
 
 
 def _confirmation(view: View, queue: Queue, action: str, back: str, form: Form) -> Response:
-    where = filter_in(view, queue)
+    where = _targets(view, queue, action)
     return view.render(
         "action.html",
         form,
         queue=queue,
         action=action,
         where=where,
+        whole_queue=not filter_in(view, queue),
         count=queue.search.count(where),
         sample=queue.search.page(where, limit=_ITEMS_SHOWN, newest_first=True).items,
         back=_back(view, queue, back),
@@ -107,7 +115,7 @@ def act(
     queue = view.access.queue(name, Right.VIEW_ITEMS)
     view.access.require(ACTIONS[action].right, queue)
     with form.checking():
-        where = filter_in(view, queue)
+        where = _targets(view, queue, action)
         # What was added while the question stood on the screen is not part of the answer.
         if where.ids is None and (asked_at := form.moment("asked_at", "UTC")):
             where = where.changed(added_before=min(asked_at, where.added_before or asked_at))

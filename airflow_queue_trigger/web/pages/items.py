@@ -55,7 +55,8 @@ def add_item(view: ViewDep, name: QueueName, form: Posted) -> Response:
     with form.checking("data"):
         item_id = queue.add(**{name: _read(form, name, queue) for name in _FIELDS})
         notice = view.say("{n} item was added.|{n} items were added.", n=1)
-        return view.redirect(view.url(f"/items/{item_id}"), notice)
+        may_see = view.access.can(Right.VIEW_ITEMS, queue)
+        return view.redirect(view.url(f"/items/{item_id}") if may_see else view.url("/queue", queue=name), notice)
     return _form(view, form, queue, "add")
 
 
@@ -124,7 +125,7 @@ def review_item(view: ViewDep, item_id: int, step: Literal["start", "verify", "r
     return view.redirect(view.url(f"/items/{item.id}"))
 
 
-@router.post("/items/{item_id}/comments")
+@router.post("/items/{item_id}")
 def comment(view: ViewDep, item_id: int, form: Posted, editing: int | None = None) -> Response:
     queue, item = view.access.item(item_id, Right.EDIT_ITEMS)
     with form.checking("text"):

@@ -66,7 +66,7 @@ class Locale:
         if seconds < 10:
             return self.say("{n}s", n=f"{round(seconds, 3):.2g}")
         parts = []
-        for size, text in [unit for unit in UNITS if unit[0] <= seconds][:2]:
+        for size, text in [unit for unit in UNITS if unit[0] < seconds][:2]:
             amount, seconds = divmod(seconds, size)
             if amount:
                 parts.append(self.say(text, n=int(amount)))

@@ -50,20 +50,22 @@ def _form(view: View, form: Form, queue: Queue | None = None) -> Response:
     free = []
     if queue is None:
         taken = {trigger.queue for trigger in view.access.db.triggers.list()}
-        free = [(other.name, other.name) for other in view.access.queues() if other.name not in taken]
+        free = [
+            (other.name, other.name) for other in view.access.queues(Right.CREATE_TRIGGERS) if other.name not in taken
+        ]
     return view.render("trigger_form.html", form, queue=queue, free=free, strategies=Strategy, **suggestions(view))
 
 
 @router.get("/trigger/new")
 def new_trigger(view: ViewDep, queue: str = "") -> Response:
-    view.access.require(Right.CREATE_TRIGGERS)
+    if not view.can_anywhere(Right.CREATE_TRIGGERS):
+        view.access.require(Right.CREATE_TRIGGERS)
     dag_id = view.access.queue(queue).settings.dag_id if queue else None
     return _form(view, Form.editing(write_trigger_settings(TriggerSettings(), "UTC"), queue=queue, dag_id=dag_id or ""))
 
 
 @router.post("/trigger/new")
 def create_trigger(view: ViewDep, form: Posted) -> Response:
-    view.access.require(Right.CREATE_TRIGGERS)
     with form.checking():
         settings = read_trigger_settings(form.changes(TRIGGER_SETTINGS))
         trigger = view.access.create_trigger(form["queue"], form.text("dag_id"), **settings)

@@ -1,6 +1,7 @@
 """Drawing a page for one request."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache, cached_property
@@ -34,6 +35,11 @@ def json_text(value: object, indent: int | None = 2) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
 
 
+def without_flags(message: str) -> str:
+    """Messages about files name the command line's option in brackets. Here the form has a field for it."""
+    return re.sub(r" \(--[a-z][^()]*\)", "", message)
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
@@ -47,7 +53,7 @@ def templates() -> Environment:
     environment.globals.update(
         Right=Right, TONES=TONES, VERSION=VERSION, charts=charts, from_iso=datetime.fromisoformat
     )
-    environment.filters.update(number=number, json=json_text)
+    environment.filters.update(number=number, json=json_text, without_flags=without_flags)
     return environment
 
 
@@ -59,7 +65,7 @@ class Canvas:
         self.locale = Locale.of(request)
         self.say = self.locale.say
         self._root = paths.root(request)
-        self._from_script = "hx-request" in request.headers
+        self.from_script = "hx-request" in request.headers
 
     def url(self, path: str, /, **query: Any) -> str:
         given = {name: value for name, value in query.items() if value not in (None, "")}
@@ -79,13 +85,13 @@ class Canvas:
 
     def redirect(self, url: str, notice: str = "") -> Response:
         """The next page shows `notice`, once."""
-        response = Response(headers={"HX-Redirect": url}) if self._from_script else RedirectResponse(url, 303)
+        response = Response(headers={"HX-Redirect": url}) if self.from_script else RedirectResponse(url, 303)
         if notice:
             response.set_cookie(_NOTICE, quote(notice, safe=""), max_age=30, path=self._root, httponly=True)
         return response
 
     def draw(self, template: str, status: int, context: Mapping[str, Any]) -> Response:
-        notice = "" if self._from_script else unquote(self.request.cookies.get(_NOTICE, ""))
+        notice = "" if self.from_script else unquote(self.request.cookies.get(_NOTICE, ""))
         html = (
             templates()
             .get_template(template)
@@ -116,6 +122,10 @@ class View(Canvas):
         status = form.problem.status if form and form.problem else 200
         return self.draw(template, status, context | {"form": form, "access": self.access, "can": self.access.can})
 
+    def can_anywhere(self, right: Right) -> bool:
+        """Someone may have a right for the queues of certain DAGs only."""
+        return self.access.can(right) or bool(self.access.queues(right))
+
     def open_alerts(self) -> int:
         """For the navigation. A refused form must still be shown when the database has just gone away."""
         try:
@@ -133,4 +143,5 @@ ViewDep = Annotated[View, Depends()]
 
 def render_error(request: Request, problem: Problem) -> Response:
     context = {"problem": problem, "access": None, "login": f"{paths.airflow_root(request)}/plugin/queues"}
-    return Canvas(request).draw("error.html", problem.status, context)
+    canvas = Canvas(request)
+    return canvas.draw("echo.html" if canvas.from_script else "error.html", problem.status, context)

@@ -4,10 +4,23 @@
   const one = (selector) => document.querySelector(selector);
   const isTyping = (element) => element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
 
-  // A part is not refreshed from under someone who has ticked a row, selected text or tabbed into it.
+  // A part is not refreshed from under someone who has ticked a row, is clicking or has selected text.
   function inUse(part) {
     const selection = getSelection();
-    return part.querySelector(":checked, :focus-visible") || (!selection.isCollapsed && part.contains(selection.anchorNode));
+    const hasSelection = !selection.isCollapsed && part.contains(selection.anchorNode);
+    return hasSelection || part.querySelector(":checked, :active, form[aria-busy]");
+  }
+
+  // The keyboard's place and any scrolling carry over to the fresh part. If the place is gone, the part stays as it is.
+  function replace(part, fresh) {
+    const focused = part.contains(document.activeElement) && document.activeElement;
+    const twin = focused && [...fresh.querySelectorAll(focused.tagName)].find((other) => other.isEqualNode(focused));
+    if (focused && !twin && focused.matches(":focus-visible")) return;
+    const offsets = [...part.querySelectorAll(".scroll")].map((area) => area.scrollLeft);
+    part.replaceWith(fresh);
+    htmx.process(fresh);
+    fresh.querySelectorAll(".scroll").forEach((area, index) => (area.scrollLeft = offsets[index] ?? 0));
+    if (twin) twin.focus({ preventScroll: true });
   }
 
   // One request refreshes every part marked data-live.
@@ -26,19 +39,19 @@
   keepFresh(2000);
   document.addEventListener("visibilitychange", refresh);
 
-  document.addEventListener("htmx:configRequest", ({ target }) => {
-    if (target.id === "refresher") target.setAttribute("hx-select-oob", all("[data-live]").map((part) => `#${part.id}`));
-  });
-
-  document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
-    const fresh = detail.fragment.firstElementChild ?? detail.fragment;
-    if (inUse(detail.target) || detail.target.isEqualNode(fresh)) detail.shouldSwap = false;
-  });
-
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-    const isPage = detail.xhr.getResponseHeader("content-type")?.startsWith("text/html");
-    const isRefresh = detail.requestConfig.elt.id === "refresher";
-    if (detail.isError && isPage && !isRefresh) Object.assign(detail, { shouldSwap: true, isError: false });
+    if (detail.requestConfig.elt.id === "refresher") {
+      detail.shouldSwap = false;
+      const page = new DOMParser().parseFromString(detail.serverResponse, "text/html");
+      for (const part of all("[data-live]")) {
+        // Not part.id: on a form that gives its checkboxes named "id".
+        const fresh = page.getElementById(part.getAttribute("id"));
+        if (fresh && !inUse(part) && !part.isEqualNode(fresh)) replace(part, fresh);
+      }
+    } else if (detail.isError && detail.xhr.getResponseHeader("content-type")?.startsWith("text/html")) {
+      // A refused form comes back with its error marked.
+      Object.assign(detail, { shouldSwap: true, isError: false });
+    }
   });
 
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
