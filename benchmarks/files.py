@@ -1,28 +1,22 @@
-"""CSV import with a schema on, and export: rows a second and peak memory, at two sizes.
-
-Run it with `python -m benchmarks.files [DSN]`. With no DSN it starts a private Postgres.
-"""
+"""CSV import with a schema on, and export: rows a second and peak memory, at two sizes."""
 
 import multiprocessing
 import resource
 import sys
 import tempfile
 import time
-import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
 
 from airflow_queue_trigger import connect
 from airflow_queue_trigger.files import export_file, import_file
 from airflow_queue_trigger.localdb import LocalPostgres
 
-SIZES = (100_000, 1_000_000)
-LEAST_ROWS_A_SECOND = 50_000
-MOST_MEGABYTES = 250
-MOST_SLOWDOWN = 1.25
+from .results import Result
+
+SMALL, LARGE = 100_000, 1_000_000
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -33,25 +27,6 @@ SCHEMA = {
     },
     "required": ["customer", "amount"],
 }
-
-
-class Result(NamedTuple):
-    """`slowdown` is the time for one row, as a multiple of that at the smallest size. 1 is linear."""
-
-    step: str
-    rows: int
-    rows_a_second: float
-    client_cpu_seconds: float
-    peak_megabytes: float
-    slowdown: float
-
-    @property
-    def meets_targets(self) -> bool:
-        return (
-            self.rows_a_second >= LEAST_ROWS_A_SECOND
-            and self.peak_megabytes < MOST_MEGABYTES
-            and self.slowdown <= MOST_SLOWDOWN
-        )
 
 
 def write_sample(path: Path, rows: int) -> None:
@@ -65,53 +40,35 @@ def write_sample(path: Path, rows: int) -> None:
         )
 
 
-def measure(dsn: str, name: str, step: str, path: Path) -> tuple[int, float, float, float]:
-    """Rows, seconds, CPU seconds and peak megabytes of one step, which has this process to itself."""
+def measure(dsn: str, name: str, step: str, path: Path) -> tuple[int, float, float]:
+    """Rows, seconds and peak megabytes of one step, which has this process to itself."""
     with connect(dsn) as db:
         queue = db.queue(name)
-        start, cpu_start = time.perf_counter(), time.process_time()
-        rows = import_file(queue, path).added if step == "import" else export_file(queue, path)
-        seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+        start = time.perf_counter()
+        rows = import_file(queue, path).added if step == "Import" else export_file(queue, path)
+        seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return rows, seconds, cpu_seconds, peak / (1024**2 if sys.platform == "darwin" else 1024)
+    return rows, seconds, peak / (1024**2 if sys.platform == "darwin" else 1024)
 
 
-def run(dsn: str, sizes: Sequence[int] = SIZES) -> list[Result]:
-    results = []
-    first_rates: dict[str, float] = {}
+def run(postgres: LocalPostgres) -> Iterator[Result]:
     # A forked or spawned child would report this process's peak memory as its own.
     fresh = multiprocessing.get_context("forkserver")
-    with connect(dsn) as db, tempfile.TemporaryDirectory() as folder:
+    measured = {}
+    with postgres.temporary_database() as dsn, connect(dsn) as db, tempfile.TemporaryDirectory() as folder:
         db.migrate()
-        for size in sizes:
-            queue = db.create_queue(f"files-{uuid.uuid4().hex}", data_schema=SCHEMA, timezone="Europe/Berlin")
+        for size in (SMALL, LARGE):
+            queue = db.create_queue(f"files {size}", data_schema=SCHEMA, timezone="Europe/Berlin")
             path = Path(folder, "items.csv")
             write_sample(path, size)
-            for step in ("import", "export"):
+            for step in ("Import", "Export"):
                 with ProcessPoolExecutor(1, fresh) as pool:
-                    rows, seconds, cpu_seconds, peak = pool.submit(measure, dsn, queue.name, step, path).result()
+                    rows, seconds, peak = pool.submit(measure, dsn, queue.name, step, path).result()
                 if rows != size:
-                    raise RuntimeError(f"The {step} handled {rows:,} of {size:,} rows")
-                rate = rows / seconds
-                results.append(Result(step, rows, rate, cpu_seconds, peak, first_rates.setdefault(step, rate) / rate))
-            queue.drop(force=True)
-    return results
-
-
-def main() -> None:
-    if len(sys.argv) > 1:
-        results = run(sys.argv[1])
-    else:
-        with tempfile.TemporaryDirectory() as folder, LocalPostgres(Path(folder)) as postgres:
-            results = run(postgres.dsn())
-    for result in results:
-        print(
-            f"{result.step} {result.rows:>9,} rows {result.rows_a_second:>8,.0f} rows/s "
-            f"{result.client_cpu_seconds:5.1f} s of client CPU {result.peak_megabytes:4.0f} MB "
-            f"slowdown {result.slowdown:.2f}  {'ok' if result.meets_targets else 'MISSED'}"
-        )
-    sys.exit(not all(result.meets_targets for result in results))
-
-
-if __name__ == "__main__":
-    main()
+                    raise RuntimeError(f"{step} handled {rows:,} of {size:,} rows")
+                measured[step, size] = seconds, peak
+    for step in ("Import", "Export"):
+        seconds, peak = measured[step, LARGE]
+        yield Result(f"{step} {LARGE:,} rows", LARGE / seconds, "rows/s", at_least=50_000)
+        yield Result(f"{step}: time", seconds, "s", f"{SMALL:,} rows", measured[step, SMALL][0], at_most=12.5)
+        yield Result(f"{step}: peak memory", peak, "MB", at_most=250)

@@ -1,21 +1,15 @@
 """How long a prediction over a million items takes, and the SLA DAG's work for 500 queues."""
 
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import psycopg
 
 from airflow_queue_trigger import Calendar, NewItem, Queue, connect
 from airflow_queue_trigger.localdb import LocalPostgres
 
-
-def _seconds(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return round(time.perf_counter() - began, 3)
+from .processes import seconds
+from .results import Result
 
 
 def _fill(queue: Queue, count: int, first_due: timedelta, postpone_every: int) -> None:
@@ -32,9 +26,9 @@ def _fill(queue: Queue, count: int, first_due: timedelta, postpone_every: int) -
     )
 
 
-def run(dsn: str, items: int = 1_000_000, queues: int = 500, items_per_queue: int = 200) -> dict[str, float]:
-    """Returns seconds. `dsn` is a database that it may fill."""
-    with connect(dsn) as db, psycopg.connect(dsn, autocommit=True) as conn:
+def run(postgres: LocalPostgres) -> Iterator[Result]:
+    items, queues, items_per_queue = 1_000_000, 500, 200
+    with postgres.temporary_database() as dsn, connect(dsn) as db, psycopg.connect(dsn, autocommit=True) as conn:
         db.migrate()
 
         def give_history(handling_seconds: int) -> None:
@@ -47,7 +41,7 @@ def run(dsn: str, items: int = 1_000_000, queues: int = 500, items_per_queue: in
         large = db.create_queue("large", sla=timedelta(hours=2))
         _fill(large, items, timedelta(hours=1), postpone_every=1000)
         give_history(2)
-        results = {f"prediction over {items:,} items": _seconds(large.sla.predict)}
+        yield Result(f"Prediction over {items:,} waiting items", seconds(large.sla.predict), "s", at_most=2)
         large.drop(force=True)
         conn.execute("VACUUM queues.ready, queues.item")
 
@@ -57,13 +51,4 @@ def run(dsn: str, items: int = 1_000_000, queues: int = 500, items_per_queue: in
             # Every other queue has overdue items, and all have more than their worker can do.
             _fill(queue, items_per_queue, timedelta(hours=1 if number % 2 else -1), postpone_every=20)
         give_history(600)
-        results[f"SLA check of {queues} queues, all with alerts"] = _seconds(db.sla.check)
-        results[f"SLA check of {queues} queues, again"] = _seconds(db.sla.check)
-        results[f"stored predictions of {queues} queues"] = _seconds(db.sla.latest)
-    return results
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, LocalPostgres(Path(folder)) as postgres:
-        for name, seconds in run(postgres.dsn()).items():
-            print(f"{name}: {seconds} s")
+        yield Result(f"SLA check of {queues} queues, all with alerts", seconds(db.sla.check), "s", at_most=10)
