@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 
 from airflow.sdk.exceptions import AirflowRuntimeError
@@ -64,9 +63,7 @@ class TaskScheduler:
     def create_run(self, dag_id: str, run_id: str, conf: JsonObject) -> None:
         # With no logical date, two runs in one moment do not collide.
         with _asking():
-            task_runner.SUPERVISOR_COMMS.send(
-                TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, logical_date=None, run_after=datetime.now(UTC))
-            )
+            task_runner.SUPERVISOR_COMMS.send(TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, logical_date=None))
 
     def endings(self, dag_id: str, run_ids: Sequence[str]) -> dict[str, JobState]:
         if len(run_ids) == 1:
