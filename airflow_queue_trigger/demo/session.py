@@ -3,6 +3,7 @@
 import fcntl
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -44,6 +45,10 @@ def run_demo(home: Path, port: int | None, once: bool) -> int:
     except KeyboardInterrupt:
         console.print(f"\nStopped. The data stays in {home}")
         return 130 if once else 0
+    except QueueError as error:
+        # Printed here, since it may quote the lines of a log.
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
     return 0
 
 

@@ -11,7 +11,6 @@ import pytest
 
 from airflow_queue_trigger import connect, demo
 from airflow_queue_trigger.demo.rest import RestClient
-from airflow_queue_trigger.model.errors import QueueError
 from tests.support.waiting import wait_until
 
 DEMO = [Path(sys.executable).with_name("airflow-queues"), "demo"]
@@ -26,7 +25,7 @@ my_own()
 """
 
 
-def test_ctrl_c_leaves_nothing_behind_and_the_next_run_finishes(tmp_path):
+def test_ctrl_c_leaves_nothing_behind_and_the_next_run_finishes(tmp_path, capsys):
     home = tmp_path / "my demo"
     (home / "dags").mkdir(parents=True)
     (home / "dags" / "mine.py").write_text(OWN_DAG)
@@ -41,8 +40,8 @@ def test_ctrl_c_leaves_nothing_behind_and_the_next_run_finishes(tmp_path):
             assert not own[0]["is_paused"]
             with connect(details["dsn"]) as db:
                 wait_until(lambda: db.queue("invoices").counts()["successful"], 120)
-            with pytest.raises(QueueError, match="A demo is running"):
-                demo.run(home)
+            assert demo.run(home) == 1
+            assert "A demo is running" in capsys.readouterr().err
             started = psutil.Process(first.pid).children(recursive=True)
             first.send_signal(signal.SIGINT)
             assert first.wait(60) == 0
@@ -60,14 +59,14 @@ def test_ctrl_c_leaves_nothing_behind_and_the_next_run_finishes(tmp_path):
     assert "application failure after 2 retries" in second.stdout
 
 
-def test_a_port_in_use_is_named(tmp_path):
+def test_a_port_in_use_is_named(tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(QueueError, match=f"Port {port} is in use"):
-            demo.run(tmp_path, port, once=True)
+        assert demo.run(tmp_path, port, once=True) == 1
+    assert f"Port {port} is in use" in capsys.readouterr().err
 
 
-def test_a_home_that_is_a_file_is_named(tmp_path):
+def test_a_home_that_is_a_file_is_named(tmp_path, capsys):
     (tmp_path / "file").touch()
-    with pytest.raises(QueueError, match=r"Cannot write in .*--home"):
-        demo.run(tmp_path / "file")
+    assert demo.run(tmp_path / "file") == 1
+    assert f"Cannot write in {tmp_path / 'file'}" in capsys.readouterr().err
