@@ -66,7 +66,7 @@ class Form:
             named = self.problem.field
             if isinstance(error, DuplicateReference):
                 self.invalid = "reference"
-            elif named in self.values:
+            elif named in self.values or otherwise is None:
                 self.invalid = named
             elif isinstance(error, InvalidInput):
                 self.invalid = otherwise
