@@ -32,7 +32,8 @@ airflow="apache-airflow[celery,fab,postgres,common-messaging]==$version"
 echo "== Into Airflow $version, under its constraints"
 if [ -z "${AIRFLOW_CONSTRAINTS:-}" ]; then
     AIRFLOW_CONSTRAINTS=constraints.txt
-    echo "$airflow" | "$UV" pip compile - --quiet --python "$PYTHON" \
+    # Airflow's file covers every provider, and so pins these dependencies of ours too.
+    printf '%s\n' "$airflow" orjson webencodings | "$UV" pip compile - --quiet --python "$PYTHON" \
         --exclude-newer "${AIRFLOW_RELEASED:-2026-04-15}" --output-file "$AIRFLOW_CONSTRAINTS" >/dev/null
 fi
 install constrained "$airflow" "$wheel" --constraint "$AIRFLOW_CONSTRAINTS"

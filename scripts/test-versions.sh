@@ -10,8 +10,9 @@ venv=.venv-$which
 case $which in
     oldest)
         programs="python=3.11 postgresql=14"
-        # Airflow 3.2.0 breaks on later releases of its dependencies.
+        # Airflow 3.2.0 breaks on later releases of its dependencies. The two exceptions are ours alone.
         packages="--exclude-newer 2026-04-15 apache-airflow==3.2.0"
+        packages="$packages --exclude-newer-package python-calamine=false --exclude-newer-package types-webencodings=false"
         ;;
     newest)
         programs="python=3.14 postgresql=18"

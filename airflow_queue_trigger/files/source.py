@@ -1,5 +1,6 @@
 """A file's bytes and lines. Each pass keeps its own place, so that one can run inside another."""
 
+import codecs
 import hashlib
 import io
 import os
@@ -18,6 +19,8 @@ MAX_HTTP_FILE_BYTES = 100 * 1024**2
 _CHUNK_BYTES = 256 * 1024
 # Python's names, which users know, for encodings that the web calls something else.
 _WEB_LABELS = {"cp932": "shift_jis", "utf-8-sig": "utf-8", "latin-1": "latin1", "euc_jp": "euc-jp", "cp949": "euc-kr"}
+# As Windows writes them. Airflow's constraints pin webencodings 0.5.1, which picks Python's narrower codecs.
+_WINDOWS_CODECS = {"shift_jis": "cp932", "euc-kr": "cp949", "big5": "big5hkscs"}
 _ENCODING_REMEDY = (
     "Give its encoding (--encoding, or [queues] file_encoding for the whole site): shift_jis or cp932 for Japanese "
     "Excel, windows-1252 for Western Excel. Or save it as CSV UTF-8."
@@ -52,6 +55,8 @@ class Source:
                 "encoding",
             )
         self._encoding = known
+        if codec := _WINDOWS_CODECS.get(known.name):
+            self._encoding = webencodings.Encoding(known.name, codecs.lookup(codec))
 
     def format(self) -> Format:
         """What the content is. Names mislead: uploads have none, and people rename files."""
