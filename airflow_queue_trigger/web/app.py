@@ -1,5 +1,6 @@
 """Everything under /queues."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -17,7 +18,8 @@ from .rights import offer_grants
 
 
 def create_app() -> FastAPI:
-    app = FastAPI(lifespan=_lifespan, openapi_url=None)
+    # A redirect would turn a call for the queue "a/" into one for "a".
+    app = FastAPI(lifespan=_lifespan, openapi_url=None, redirect_slashes=False)
     app.state.database = SharedDatabase()
     app.include_router(api.router, prefix=paths.API)
     app.include_router(orchestrator.router, prefix=paths.ORCHESTRATOR)
@@ -30,7 +32,11 @@ def create_app() -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    await run_in_threadpool(offer_grants)
+    try:
+        await run_in_threadpool(offer_grants)
+    except Exception:
+        # Raising here would stop the whole API server, and Airflow's own roles work without the grants.
+        logging.getLogger(__name__).exception("The queue permissions could not be added to the auth manager")
     yield
 
 

@@ -44,7 +44,8 @@ def problem_of(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         return Problem(error.status_code, str(error.detail), None, error)
     if isinstance(error, RequestValidationError):
-        return problem_of(refusal_of(error.errors(), skip=1))
+        refusal = refusal_of(error.errors(), skip=1)
+        return problem_of(errors.InvalidInput(str(refusal), refusal.field))
     for kind, status in _STATUSES:
         if isinstance(error, kind):
             return Problem(

@@ -41,8 +41,16 @@ class QueueCollection(Reply):
     total_entries: int
 
 
+class QueueFigures(reply_of(QueueStats)):  # type: ignore[misc]
+    """`ready` and `postponed` are null when both are too many to count quickly."""
+
+
+class SeriesPoint(reply_of(Point)):  # type: ignore[misc]
+    """What happened in one step of time."""
+
+
 class Overview(Reply):
-    queues: list[QueueStats]
+    queues: list[QueueFigures]
     total_entries: int
 
 
@@ -54,7 +62,7 @@ class Counts(Reply):
 
 
 class Series(Reply):
-    points: list[Point]
+    points: list[SeriesPoint]
 
 
 class SlaPrediction(reply_of(Prediction)):  # type: ignore[misc]
@@ -99,7 +107,9 @@ def delete_queue(access: AccessDep, queue_name: str, force: bool = False) -> Non
 def get_overview(access: AccessDep, limit: Limit = 100, offset: Offset = 0) -> Overview:
     """Counts, ages, handling time, jobs and the last 24 hours, for each queue."""
     names = [queue.name for queue in access.queues()]
-    return Overview(queues=access.db.stats.overview(names[offset : offset + limit]), total_entries=len(names))
+    return Overview.model_validate(
+        {"queues": access.db.stats.overview(names[offset : offset + limit]), "total_entries": len(names)}
+    )
 
 
 @router.get(QUEUE + "/counts")
@@ -121,7 +131,7 @@ def get_series(
         start = start or (end or datetime.now(UTC)) - timedelta(days=1)
     except OverflowError:
         raise InvalidInput("That time is too long ago. Give a later one.", "end") from None
-    return Series(points=access.db.stats.series(access.queue(queue_name), start, end, step))
+    return Series.model_validate({"points": access.db.stats.series(access.queue(queue_name), start, end, step)})
 
 
 @router.get(QUEUE + "/sla")

@@ -35,7 +35,7 @@ print(sorted(name for name in sys.modules if name.startswith("airflow_queue_trig
     assert ran.stdout.splitlines()[-2:] == ["[]", "['airflow_queue_trigger.web', 'airflow_queue_trigger.web.plugin']"]
 
 
-@pytest.mark.parametrize("path", ["api", "api/v2/queues", "api/v1/nothing", "api/v1/queues/a/b/c"])
+@pytest.mark.parametrize("path", ["api", "api/v2/queues", "api/v1/nothing", "api/v1/queues/", "api/v1/queues/a/b/c"])
 def test_an_unknown_call_is_a_json_404(admin, path):
     assert "openapi.json" in ok(admin.get(path), 404)["detail"]
 

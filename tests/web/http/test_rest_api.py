@@ -245,6 +245,7 @@ def test_the_openapi_document_has_every_call_and_fits_the_replies(site, admin, q
     assert described == served - {("GET", "/api/v1/openapi.json")}
     assert tuple(document["components"]["schemas"]["Filter"]["properties"]) == FILTER_NAMES
     assert "HTTPValidationError" not in json.dumps(document)
+    assert '"format": "duration"' not in json.dumps(document)
 
     failed_item(queue)
     queue.add({})
