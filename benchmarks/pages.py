@@ -60,7 +60,7 @@ def run(postgres: LocalPostgres) -> Iterator[Result]:
                     "trigger?queue=q0",
                     "alerts",
                     "calendars",
-                    "calendar?calendar=office",
+                    "calendar?name=office",
                     f"items/{deep}",
                 ),
                 *(f"review?whose={whose}" for whose in ("mine", "all", "unassigned")),
