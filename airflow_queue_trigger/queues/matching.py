@@ -121,6 +121,8 @@ class Matcher:
             return partial(self._scan, "reviews", names & _ON_REVIEW), _ON_REVIEW
         if where.postponed:
             return partial(self._scan, "postponed", ()), {"postponed"}
+        if where.overdue or where.at_risk:
+            return partial(self._scan, "late", ()), ()
         if self._statuses != set(Status) and (not names & _ON_ITEM or names & _ON_RESULT or self.most <= _FEW):
             return self._by_status, {"status"} | (set() if self._statuses & _UNFINISHED else _ON_RESULT)
         if where.prefix is not None:

@@ -91,6 +91,13 @@ SELECT ARRAY(
     WHERE queue_id = %(queue)s AND until > now() AND item_id > %(low)s AND item_id < %(high)s
     ORDER BY item_id {direction} LIMIT %(limit)s);
 
+-- name: from_late
+-- Unfinished items past either deadline. Their narrow rows have both.
+SELECT ARRAY(
+    SELECT item_id FROM (
+        SELECT item_id FROM queues.unfinished(%(queue)s, now()) WHERE least(risk, due) <= now() OFFSET 0
+    ) late WHERE item_id > %(low)s AND item_id < %(high)s ORDER BY item_id {direction} LIMIT %(limit)s);
+
 -- name: from_reviews
 SELECT ARRAY(
     SELECT item_id FROM queues.review v

@@ -11,6 +11,7 @@ from ...files import export_csv
 from ...model.dates import describe_datetime
 from ...model.filters import FILTER_NAMES, ItemFilter
 from ...model.items import FailureKind, Priority, ReviewStatus, Status
+from ...model.pages import Count
 from ...provider.config import sla_horizon
 from ...queues.queue import Queue
 from ..rights import Right
@@ -43,7 +44,9 @@ def queue_page(
         where = filter_in(view, queue)
         if access.can(Right.VIEW_ITEMS, queue):
             page = queue.search.page(where, after=after, before=before, newest_first=order == "newest")
-            count = queue.search.count(where)
+            # Counting would repeat the whole of a search that found less than a page.
+            is_all = not (after or before or page.next)
+            count = Count(len(page.items)) if is_all else queue.search.count(where)
     prediction = queue.sla.latest()
     return view.render(
         "queue.html",
