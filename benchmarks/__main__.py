@@ -1,11 +1,13 @@
 """`make bench`. Exits 1 if a target is missed."""
 
 import argparse
+import compileall
 import re
 import sys
 import tempfile
 from pathlib import Path
 
+import airflow_queue_trigger
 from airflow_queue_trigger.localdb import LocalPostgres
 
 from . import files, growth, jobs, pages, peers, sla, wide
@@ -32,6 +34,8 @@ def main() -> int:
     if unknown := set(arguments.suites) - SUITES.keys():
         parser.error(f"there is no suite {unknown.pop()}")
 
+    # As an installed package is. Where bytecode is never written, every task would compile it anew.
+    compileall.compile_dir(Path(airflow_queue_trigger.__file__).parent, quiet=1)
     all_met = True
     for suite in arguments.suites or SUITES:
         print(f"\n{suite}\n{HEADER}", flush=True)

@@ -33,11 +33,14 @@ class CsvGrid:
         self._padded_row = re.compile(rf"{cell}(?:{separator}{cell})*+\n?")
 
     def _fit(self, separator: str) -> tuple[int, int, bool]:
-        """How many of the first rows the separator splits into equally many cells."""
+        """How many of the first lines lie in rows that the separator splits into equally many cells."""
         widths: Counter[int] = Counter()
         lines = islice((line for line in self._source.lines() if not line.isspace()), HEAD_ROWS)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):
-            widths.update(len(cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            for cells in reader:
+                # Lines, because the wrong separator makes several rows of one that has a line break in a cell.
+                widths[len(cells)] += reader.line_num - widths.total()
         rows, width = max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
         # Between equals, a separator that splits the first row is the header's. With no split at all, take the comma.
         return rows, next(iter(widths), 0) == width, not rows and separator == ","

@@ -4,7 +4,7 @@ import csv
 import io
 from contextlib import suppress
 
-from hypothesis import HealthCheck, given, settings, strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from airflow_queue_trigger.model.errors import InvalidFile
 
@@ -105,6 +105,7 @@ def test_doubts_can_be_overruled(upload):
     st.sampled_from(["\n", "\r\n"]),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@example([[";\n7", ";"], [";\n7", ";"]], ",", "\n", csv.QUOTE_MINIMAL)
 def test_any_cells_arrive_intact(upload, rows, separator, line_end, quoting):
     table = [["Reference", "a", "b"], *(["R", *row] for row in rows)]
     report = upload(written(table, delimiter=separator, lineterminator=line_end, quoting=quoting), dry_run=True)
