@@ -1,6 +1,7 @@
 """Calendars: the year view, their settings, and importing dates."""
 
 import calendar as gregorian
+import re
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Annotated, Any
@@ -33,8 +34,8 @@ def _written(calendar: Calendar) -> dict[str, str]:
 
 
 def _dates(form: Form, field: str) -> dict[date, str]:
-    lines = [line.split(maxsplit=1) for line in form[field].splitlines() if line.strip()]
-    return {parse_date(day.rstrip(","), field=field): "".join(name).strip() for day, *name in lines}
+    lines = [re.split(r"[,\s]+", line.strip(), maxsplit=1) for line in form[field].splitlines() if line.strip()]
+    return {parse_date(day, field=field): "".join(name) for day, *name in lines}
 
 
 def _changed(calendar: Calendar, form: Form) -> Calendar:

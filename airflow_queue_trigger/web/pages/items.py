@@ -24,6 +24,8 @@ router = APIRouter()
 def _read(form: Form, name: str, queue: Queue) -> Any:
     if name == "data":
         return read_typed_json(form[name], name)
+    if name == "priority":
+        return form.text(name) or Priority.NORMAL
     return form.moment(name, queue.settings.timezone) if name in _TIMES else form.text(name)
 
 

@@ -100,6 +100,16 @@ def test_a_trigger_declared_in_code_can_only_be_switched(admin, queue):
     assert not queue.db.triggers.get(queue.name).enabled
 
 
+def test_an_export_downloads_from_a_frame_that_allows_no_downloads(admin, queue):
+    queue.add({}, reference="A-1")
+    frame = admin.page.locator("iframe")
+    frame.evaluate("frame => frame.sandbox.remove('allow-downloads')")
+    admin.open(f"/queue?queue={queue.name}")
+    with admin.page.expect_download() as download:
+        admin.click("Export CSV")
+    assert "A-1" in download.value.path().read_text()
+
+
 def test_an_alert_is_acknowledged(admin, queue):
     queue.db.triggers.report_refusal(queue.name, "some_dag", "It is wrong.")
     admin.open(f"/alerts?queue={queue.name}")
