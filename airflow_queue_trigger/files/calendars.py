@@ -10,7 +10,7 @@ from ..model.date_forms import OrderNeeded, read_written
 from ..model.dates import FileDates, in_zone, time_zone
 from ..model.errors import InvalidFile, InvalidInput
 from .csv_grid import CsvGrid
-from .grid import Grid, Row, column_letters, name_key, quoted
+from .grid import Grid, Row, column_letters, filled_width, name_key, quoted
 from .ics import days_in_ics
 from .source import FileOrPath, open_source
 from .xlsx_grid import open_sheet
@@ -67,7 +67,7 @@ def _days_in_table(grid: Grid, zone: ZoneInfo, date_order: str | None) -> Iterat
     start = _first_date_row(rows, column)
     header, body = rows[start - 1][1] if start else [], rows[start:]
     name_column = _name_column(header, body, column)
-    width = max((index + 1 for index, cell in enumerate(header) if cell), default=0)
+    width = filled_width(header)
     dates = FileDates(date_order, lambda: ((line, _cell(cells, column)) for line, cells in body))
     for line, cells in body:
         try:

@@ -13,10 +13,12 @@ from ..model.errors import InvalidItem
 from ..model.items import Priority
 from ..model.json_text import read_json
 from .grid import SheetValue, quoted
-from .numbers import read_integer, read_number
+from .numbers import AmbiguousNumber, read_integer, read_number
 from .schema_types import ColumnType
 
 Reader = Callable[[str], Any]
+# Gives the decimal mark that a column's values settle, if they do.
+MarkShown = Callable[[], str | None]
 LEFT_OUT = object()
 
 _PRIORITIES = {
@@ -60,9 +62,9 @@ class CellReaders:
     def _moment(self, text: str) -> datetime | None:
         return in_zone(self._dates.read(text), self._zone) if text else None
 
-    def for_data(self, column: ColumnType, from_sheet: bool) -> Reader | None:
+    def for_data(self, column: ColumnType, from_sheet: bool, mark_shown: MarkShown) -> Reader | None:
         """None if the cell's text is its value. A reader gives LEFT_OUT for an empty cell that has no valid value."""
-        read = self._reader(column)
+        read = self._reader(column, mark_shown)
         if not column.types and read is None:
             return _as_in_sheet if from_sheet else None
         if read is None and "null" not in column.types and not column.refuses_empty_text:
@@ -70,20 +72,25 @@ class CellReaders:
         read_filled, empty = read or str, None if "null" in column.types else LEFT_OUT
         return lambda text: read_filled(text) if text else empty
 
-    def _reader(self, column: ColumnType) -> Reader | None:
+    def _reader(self, column: ColumnType, mark_shown: MarkShown) -> Reader | None:
         if column.is_date:
             return self._day if column.format == "date" else self._timestamp
         if "string" in column.types:
             return None
         readers: list[Reader] = []
-        if column.types & {"number", "integer"}:
-            read, decimal = read_number if "number" in column.types else read_integer, self._decimal
-            readers.append(lambda text: read(text, "." if type(text) is SheetValue else decimal))
+        if column.is_number:
+            readers.append(partial(self._number, read_number if "number" in column.types else read_integer, mark_shown))
         if "boolean" in column.types:
             readers.append(_read_boolean)
         if column.types & {"object", "array"}:
             readers.append(read_json)
         return partial(_first_that_fits, readers) if len(readers) > 1 else next(iter(readers), None)
+
+    def _number(self, read: Callable[[str, str | None], float], mark_shown: MarkShown, text: str) -> float:
+        try:
+            return read(text, "." if type(text) is SheetValue else self._decimal)
+        except AmbiguousNumber:
+            return read(text, mark_shown())
 
     def _timestamp(self, text: str) -> str:
         moment = in_zone(self._dates.read(text), self._zone)

@@ -1,8 +1,9 @@
 """What CSV files and sheets have in common: numbered rows of text cells, without the empty rows."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Protocol
 
 from ..model.errors import InvalidItem
@@ -11,6 +12,8 @@ from .source import Progress
 Row = tuple[int, list[str]]
 RowOrError = tuple[int, list[str] | InvalidItem]
 HEAD_ROWS = 60
+# A number, an amount of money, a date or a time.
+FIGURE = re.compile(r"[-−+($€£¥￥ ]*\.?\d[\d\s.,:/'TZEe+-]*[)%$€£円]?")
 
 
 class SheetValue(str):
@@ -32,6 +35,23 @@ class Grid(Protocol):
 
 def head_of(rows: Iterator[RowOrError]) -> list[Row]:
     return [(line, cells) for line, cells in islice(rows, HEAD_ROWS) if isinstance(cells, list)]
+
+
+def rows_from(grid: Grid, line: int, progress: Progress | None = None) -> Iterator[RowOrError]:
+    return dropwhile(lambda row: row[0] < line, grid.rows(progress))
+
+
+def filled_width(cells: list[str]) -> int:
+    """How many cells there are up to the last that is not empty."""
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def column_of(rows: list[list[str]], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row) and row[index]]
+
+
+def is_figures(values: list[str]) -> bool:
+    return bool(values) and all(map(FIGURE.fullmatch, values))
 
 
 def name_key(name: str) -> str:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
 
 from ..model.errors import InvalidItem
@@ -24,6 +26,10 @@ _LONGEST = 100
 _FIRST_SHORTENED = 10**11
 
 
+class AmbiguousNumber(InvalidItem):
+    pass
+
+
 def read_number(text: str, decimal: str | None) -> int | float:
     """`decimal` is the file's decimal mark, if the user gave it."""
     if _SHORT_INTEGER.fullmatch(text):
@@ -43,19 +49,42 @@ def read_integer(text: str, decimal: str | None) -> int:
     return int(exact)
 
 
-def _exact(text: str, decimal: str | None) -> Decimal:
+def decimal_marks(cells: Iterable[tuple[int, str]]) -> dict[int, str]:
+    """The mark of each column whose own values settle what 1.234 is in it, given every cell's column and text.
+
+    0.125, 1234.567 and 1,234.5 settle it. 12.50 does not: beside it, 1.234 is more likely someone's thousands.
+    """
+    shown: dict[int, set[str]] = defaultdict(set)
+    settled = {}
+    for column, text in cells:
+        _, digits = _sign_and_digits(text)
+        fits = [(mark, form) for mark in ".," if (form := _FORMS[mark].fullmatch(digits))]
+        if len(fits) == 1:
+            [(mark, form)] = fits
+            shown[column].add(mark)
+            if form["group"] or len(form["fraction"] or "") >= 3:
+                settled[column] = mark
+    return {column: mark for column, mark in settled.items() if len(shown[column]) == 1}
+
+
+def _sign_and_digits(text: str) -> tuple[str, str]:
     # Only spaces and full-width forms are folded: 10² must not become 102.
     plain = re.sub(r"[\s！-～]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
     signed = _SIGNED.fullmatch(plain) if len(plain) <= _LONGEST else None
-    digits = signed[signed.lastgroup or 0] if signed else ""
+    if signed is None:
+        return "", ""
+    return "" if signed["positive"] else "-", signed[signed.lastgroup or 0]
+
+
+def _exact(text: str, decimal: str | None) -> Decimal:
+    sign, digits = _sign_and_digits(text)
     if decimal is None and _AMBIGUOUS.fullmatch(digits):
-        raise InvalidItem(
+        raise AmbiguousNumber(
             f"{quoted(text)} is ambiguous: {digits[-4]!r} may mark decimals or thousands. "
             "Give the file's decimal mark (--decimal . or --decimal ,)."
         )
     for mark in decimal or ".,":
-        if signed and (form := _FORMS[mark].fullmatch(digits)) and (form["whole"] or form["fraction"]):
-            sign = "" if signed["positive"] else "-"
+        if (form := _FORMS[mark].fullmatch(digits)) and (form["whole"] or form["fraction"]):
             whole = re.sub(r"\D", "", form["whole"])
             exact = Decimal(f"{sign}{whole}.{form['fraction'] or ''}{form['exponent'] or ''}")
             if form["exponent"] and abs(exact) >= _FIRST_SHORTENED and len(form["fraction"] or "") == 5:

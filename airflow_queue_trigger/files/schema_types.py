@@ -20,6 +20,10 @@ class ColumnType:
     refuses_empty_text: bool = False
 
     @property
+    def is_number(self) -> bool:
+        return bool(self.types & {"number", "integer"})
+
+    @property
     def is_date(self) -> bool:
         return self.format in ("date", "date-time") and self.types <= {"string", "null"}
 

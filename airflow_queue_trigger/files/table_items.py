@@ -1,6 +1,7 @@
 """The items in a CSV file or a sheet."""
 
 from collections.abc import Iterator
+from functools import cached_property, partial
 from zoneinfo import ZoneInfo
 
 from ..model.errors import InvalidFile, InvalidInput, InvalidItem
@@ -9,8 +10,9 @@ from ..model.json_text import read_json
 from .cells import LEFT_OUT, Reader
 from .columns import DATE_USES, Columns
 from .formulas import unguarded
-from .grid import SheetFault, name_key, quoted
+from .grid import SheetFault, SheetValue, name_key, quoted
 from .items import FileItems, bad_cell
+from .numbers import decimal_marks
 from .source import Progress
 from .table import Table
 
@@ -31,6 +33,7 @@ class TableItems(FileItems):
         self._is_our_export = "risk deadline" in places
         self._may_have_faults = sheet
         self._date_places: list[int] = []
+        self._number_places: list[int] = []
         self._data: list[tuple[int, str, Reader | None]] = []
         self._fields: list[tuple[int, str, Reader]] = []
         for index, name in enumerate(table.names):
@@ -38,8 +41,9 @@ class TableItems(FileItems):
             if use == "data":
                 key = columns.data_name(name, names)
                 column = columns.schema.of(key)
-                self._data.append((index, key, self._readers.for_data(column, sheet)))
+                self._data.append((index, key, self._readers.for_data(column, sheet, partial(self._mark_of, index))))
                 self._date_places += [index] * column.is_date
+                self._number_places += [index] * column.is_number
             elif use in self._attributes:
                 attribute, read = self._attributes[use]
                 guarded = self._is_our_export and use in ("reference", "progress")
@@ -95,6 +99,18 @@ class TableItems(FileItems):
         return data
 
     def _written_dates(self) -> Iterator[tuple[int, str]]:
+        return ((line, text) for line, _, text in self._survey(self._date_places))
+
+    def _mark_of(self, index: int) -> str | None:
+        return self._marks.get(index)
+
+    @cached_property
+    def _marks(self) -> dict[int, str]:
+        cells = self._survey(self._number_places)
+        return decimal_marks((index, text) for _, index, text in cells if type(text) is not SheetValue)
+
+    def _survey(self, places: list[int]) -> Iterator[tuple[int, int, str]]:
+        """A pass of its own over the filled cells of some columns, with their line and place."""
         for line, cells in self._table.rows():
             if isinstance(cells, list):
-                yield from ((line, cells[index]) for index in self._date_places if cells[index])
+                yield from ((line, index, cells[index]) for index in places if cells[index])

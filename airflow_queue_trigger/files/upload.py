@@ -10,6 +10,7 @@ from ..model.items import AddResult, BadRow, NewItem
 from ..queues.once import add_once
 from .columns import Columns
 from .csv_grid import CsvGrid
+from .header import find_header
 from .items import FileItems
 from .jsonl_items import JsonLinesItems
 from .report import ImportReport
@@ -75,14 +76,17 @@ def import_file(
             items = JsonLinesItems(file, plan, zone, date_order)
         else:
             worksheet = open_sheet(file, sheet, plan.known_names) if kind == "xlsx" else None
-            table = Table(worksheet or CsvGrid(file), plan.known_names, header_line, all_rows)
-            items = TableItems(table, plan, zone, date_order, decimal, sheet=worksheet is not None)
+            grid = worksheet or CsvGrid(file)
+            header = find_header(grid, plan.known_names, header_line)
+            items = TableItems(
+                Table(grid, header, all_rows), plan, zone, date_order, decimal, sheet=worksheet is not None
+            )
             if worksheet:
                 sheet = worksheet.name
                 others = f", and not {', '.join(map(repr, worksheet.others))}" if worksheet.others else ""
                 report.notes.append(f"Read sheet {sheet!r}{others}.")
-            if table.has_title:
-                report.notes.append(f"The header is on line {table.header_line}. What is above it was not read.")
+            if header.has_title:
+                report.notes.append(f"The header is on line {header.line}. What is above it was not read.")
 
         content_key = "file:" + hashlib.sha256(f"{file.fingerprint()}:{sheet or ''}".encode()).hexdigest()
 

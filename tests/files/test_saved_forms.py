@@ -121,3 +121,11 @@ def test_any_bytes_are_read_or_refused(upload, content):
     with suppress(InvalidFile):
         report = upload(content, on_error="skip", dry_run=True)
         assert all(refusal.line for refusal in report.rejected)
+
+
+def test_a_stretch_of_rows_may_lack_its_last_empty_cells_as_excel_saves_it(queue, upload):
+    stretch = "C,3\nD,4\nE,5\n"
+    assert upload("Id,Amount,Note\nA,1,\nB,2,Late\n" + stretch + "F,6,Early\n").added == 6
+    assert [item.data["Note"] for item in queue.items()] == ["", "Late", "", "", "", "Early"]
+    assert len(upload("Id,Amount,Note\nB,2,Late\n" + stretch).rejected) == 3
+    assert len(upload("Id,Name,Note\nA,Jo,\nB,Two\nlines,\n").rejected) == 2

@@ -93,3 +93,19 @@ def test_a_number_is_exact_or_refused(number, mark):
                 assert Decimal(repr(read(text, mark))) == number
     if abs(number) < 10**9:
         assert read_number(f"{number:,f}".translate(str.maketrans(".,", ",.")), ",") == float(number)
+
+
+@pytest.mark.parametrize(
+    ("other", "amount"),
+    [("0.125", 12.5), ("1234.567", 12.5), ("1,234.5", 12.5), ("0,125", 12500), ("1.234.567", 12500)],
+)
+def test_a_columns_other_values_can_settle_the_decimal_mark(typed, upload, other, amount):
+    report = upload(f"amount;code\n12.500;A\n{other};B\n", typed)
+    assert (report.added, report.preview[0].data["amount"]) == (2, amount)
+
+
+@pytest.mark.parametrize("others", ["12.50;\n", "0.125;\n1,5;\n", "7;0.125\n"])
+def test_weak_mixed_or_foreign_values_do_not_settle_it(typed, upload, others):
+    [refusal] = upload("amount;tip\n12.500;\n" + others, typed).rejected
+    assert refusal.line == 2
+    assert "ambiguous" in str(refusal)
