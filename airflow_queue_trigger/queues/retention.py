@@ -28,7 +28,8 @@ class Retention:
     def apply(self) -> int:
         """Deletes or archives what the queue's `retention` says, and returns how many items went.
 
-        The attempts of an item go together, once the last ended that long ago. An item in review stays.
+        The attempts of an item go together, once the last ended that long ago. An item in review stays, and so does
+        an abandoned one that nobody has verified.
         """
         queue = self._queue
         queue.refresh()

@@ -33,6 +33,7 @@ def test_totals_charts_and_references_outlive_the_items(db, action, monkeypatch)
     made = {status: item_that_is(queue, status, status.value) for status in Status}
     queue.comments.add(made["failed"], "Seen")
     queue.review.verify(made["failed"])
+    queue.review.verify(made["abandoned"])
     now = datetime.now(UTC)
 
     def figures():
@@ -83,6 +84,23 @@ def test_a_chain_stays_whole_while_an_attempt_is_live_or_in_review(queue):
     queue.review.start(taken.id)
     assert queue.retention.apply() == 0
     queue.review.verify(taken.id)
+    assert queue.retention.apply() == 2
+
+
+@pytest.mark.parametrize(("answer", "removed"), [("verify", 1), ("delete", 1), ("retry", 2)])
+def test_an_abandoned_item_stays_until_someone_answers_for_it(queue, answer, removed):
+    queue.update(retention=INSTANT)
+    abandoned = item_that_is(queue, "abandoned")
+    assert queue.retention.apply() == 0
+    getattr(queue.review if answer == "verify" else queue.actions, answer)(abandoned)
+    queue.work(lambda item: None)
+    assert queue.retention.apply() == removed
+
+
+def test_an_abandoned_attempt_goes_with_its_automatic_retry(queue):
+    queue.update(retention=INSTANT, retry_abandoned=True, max_retries=1)
+    item_that_is(queue, "abandoned")
+    queue.claim().succeed()
     assert queue.retention.apply() == 2
 
 

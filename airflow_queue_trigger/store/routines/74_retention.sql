@@ -1,4 +1,5 @@
 -- All the attempts of the chains that begin with one of p_ids, and that ended before p_cutoff with no review open.
+-- One that ends in an abandoned attempt waits until someone has verified it: nobody knows whether its work was done.
 CREATE OR REPLACE FUNCTION queues.expired_attempts(p_queue integer, p_ids bigint[], p_cutoff timestamptz) RETURNS bigint[]
 LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off AS $$
     SELECT ARRAY(
@@ -10,7 +11,11 @@ LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET ena
         ) chain
         WHERE cardinality(attempts) = (
             SELECT count(*) FROM queues.results_of(p_queue, attempts) r
-            WHERE ended_at < p_cutoff AND (status = 'successful' OR queues.review_status(p_queue, r.item_id) <> 'in_review')))
+            WHERE ended_at < p_cutoff AND CASE
+                WHEN status = 'successful' THEN true
+                WHEN status = 'abandoned' AND r.item_id >= ALL (attempts)
+                    THEN queues.review_status(p_queue, r.item_id) = 'verified'
+                ELSE queues.review_status(p_queue, r.item_id) <> 'in_review' END))
 $$;
 
 -- Removes those chains, as the queue's settings now say, and returns how many items went. The tallies and the unique
