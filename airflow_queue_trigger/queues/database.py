@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 from ..model.calendars import Calendar
-from ..model.checks import name_key
+from ..model.checks import check_duration, name_key
 from ..model.errors import QueueNotFound
 from ..model.filters import ItemFilter
 from ..model.items import Item
@@ -43,7 +43,8 @@ def connect(
     detected; `listen_dsn` is a direct way round it for wake-ups, which are otherwise polled for. `patience` is how long
     a call waits for a database that has gone away.
     """
-    store = Store(dsn, listen_dsn=listen_dsn, pooled=pooled, patience=patience.total_seconds())
+    seconds = check_duration(patience, "patience", zero_allowed=True).total_seconds()
+    store = Store(dsn, listen_dsn=listen_dsn, pooled=pooled, patience=seconds)
     store.open()
     return Database(store, actor or _login())
 

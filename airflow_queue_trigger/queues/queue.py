@@ -136,8 +136,8 @@ class Queue:
 
     def claim(
         self,
-        *,
         reference: str | None = None,
+        *,
         prefix: str | None = None,
         lease: timedelta | None = None,
         renew: bool = True,
@@ -253,7 +253,7 @@ class Queue:
 
     def items(self, where: ItemFilter | None = None, **conditions: Any) -> Iterator[Item]:
         """Oldest first, in constant memory. The conditions are those of ItemFilter, such as status= and reference=."""
-        return self.search.stream(check_filter(where).changed(**conditions))
+        return self.search.stream(check_filter(where).changed(**ItemFilter(**conditions).conditions))
 
     def item(self, item_id: int) -> Item:
         return reading.item(self, item_id)

@@ -109,3 +109,8 @@ def test_dropping_a_queue_with_unfinished_items_must_be_forced(queue, dsn):
         tables = conn.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'queues'").fetchall()
         used = [name for (name,) in tables if conn.execute(f"SELECT FROM queues.{name}").rowcount]
     assert used == ["schema_version"]
+
+
+def test_patience_must_be_a_duration(dsn):
+    with pytest.raises(QueueError, match="patience must be a timedelta"):
+        connect(dsn, patience=3)

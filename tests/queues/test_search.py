@@ -158,3 +158,10 @@ def test_mistakes_are_named_at_the_call(queue):
         queue.items("failed")
     with pytest.raises(InvalidInput, match="limit"):
         queue.search.page(limit=10**6)
+
+
+def test_a_condition_of_none_does_not_widen_the_filter(queue):
+    queue.add({}, reference="done")
+    queue.add({}, reference="waiting")
+    queue.claim("done").succeed()
+    assert references(queue.items(ItemFilter(status="new"), status=None, reference=None)) == ["waiting"]
