@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..model.errors import InvalidInput
+from ..model.wording import counted
 from .call import Call
-from .output import counted, fields_of, print_rows, remark, say
+from .output import fields_of, print_rows, remark, say
 from .parser import Commands, count
 
 

@@ -8,10 +8,11 @@ from typing import Any
 from ..model.calendars import Calendar
 from ..model.dates import parse_date, time_zone
 from ..model.errors import NotFound
+from ..model.wording import counted
 from .call import Call
 from .files import add_reading_options, file_encoding
 from .options import Options, add_settings, flag, require_changes, typed_settings
-from .output import counted, fields_of, is_structured, print_record, print_rows, say
+from .output import fields_of, is_structured, print_record, print_rows, say
 from .parser import Commands
 
 _OPTIONS: Options = {

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from ..model.errors import Conflict, InvalidInput, ItemNotFound
 from ..model.filters import ItemFilter
 from ..model.pages import ActionResult
+from ..model.wording import counted
 from .call import Call
 from .options import add_filters, read_filter, typed_filters
-from .output import complain, counted, say
+from .output import complain, say
 from .parser import Parser
 
 if TYPE_CHECKING:

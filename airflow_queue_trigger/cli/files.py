@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..model.errors import InvalidInput
+from ..model.wording import counted
 from . import local_airflow
 from .call import Call
 from .options import add_filters, read_filter
-from .output import counted, is_structured, print_record, print_rows, say
+from .output import is_structured, print_record, print_rows, say
 from .parser import Commands, Parser, count
 
 _REFUSALS_ON_A_TERMINAL = 50

@@ -1,8 +1,9 @@
 """migrate, doctor and demo."""
 
 from ..model.durations import parse_duration
+from ..model.wording import counted
 from .call import Call
-from .output import counted, fields_of, print_rows, say
+from .output import fields_of, print_rows, say
 from .parser import Commands, count
 
 

@@ -51,10 +51,6 @@ def complain(error: Exception) -> None:
     remark(f"Error: {without_passwords(str(error))}")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def is_structured(output: str) -> bool:
     return output in ("json", "yaml")
 

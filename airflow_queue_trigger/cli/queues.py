@@ -6,9 +6,10 @@ from datetime import timedelta
 from ..model.errors import InvalidInput
 from ..model.items import Status
 from ..model.typed_settings import read_queue_settings
+from ..model.wording import counted
 from .call import Call
 from .options import DURATION_HELP, JSON_HELP, Options, add_settings, require_changes, typed_settings
-from .output import counted, fields_of, in_zone, is_structured, print_record, print_rows, printable, say
+from .output import fields_of, in_zone, is_structured, print_record, print_rows, printable, say
 from .parser import Commands
 
 SLA_OPTIONS: Options = {

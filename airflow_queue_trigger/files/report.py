@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ..model.items import JsonObject, NewItem, Rejected
+from ..model.wording import counted
 
 
 @dataclass
@@ -22,14 +23,14 @@ class ImportReport:
 
     def summary(self, most_refusals: int = 20) -> str:
         """The report for a person to read. It leaves out the preview, so that it can go in a log."""
-        added = _count(self.added, "item")
+        added = counted(self.added, "item")
         if self.repeated:
             return f"An earlier try of this import added {added}. Nothing more was added."
         lines = [f"Dry run: would add {added}." if self.dry_run else f"Added {added}."]
         if self.skipped_duplicates:
-            lines.append(f"Skipped {_count(self.skipped_duplicates, 'row')} whose reference is already in the queue.")
+            lines.append(f"Skipped {counted(self.skipped_duplicates, 'row')} whose reference is already in the queue.")
         if self.skipped_not_new:
-            lines.append(f"Skipped {_count(self.skipped_not_new, 'exported row')} whose status is not New.")
+            lines.append(f"Skipped {counted(self.skipped_not_new, 'exported row')} whose status is not New.")
         by_use: dict[str, list[str]] = {}
         for name, use in self.columns.items():
             by_use.setdefault("not used" if use == "ignore" else use, []).append(repr(name))
@@ -37,7 +38,7 @@ class ImportReport:
             lines += ["Columns:", *(f"  {use}: {', '.join(names)}" for use, names in by_use.items())]
         lines += self.notes
         if self.rejected:
-            lines.append(f"Refused {_count(len(self.rejected), 'row')}:")
+            lines.append(f"Refused {counted(len(self.rejected), 'row')}:")
             lines += [f"  {refusal}" for refusal in self.rejected[:most_refusals]]
             if len(self.rejected) > most_refusals:
                 lines.append(f"  and {len(self.rejected) - most_refusals:,} more.")
@@ -66,10 +67,6 @@ class ImportReport:
                 for item in self.preview
             ],
         }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _iso(moment: datetime | None) -> str | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..model.dates import time_zone
 from ..model.errors import Conflict, InvalidFile
 from ..model.items import AddResult, BadRow, NewItem
+from ..model.wording import counted
 from ..queues.once import add_once
 from .columns import Columns
 from .csv_grid import CsvGrid
@@ -100,8 +101,8 @@ def import_file(
             first = add_rows(content_key, conn)
             if first.repeated and not again:
                 raise AlreadyImported(
-                    f"{file.name or 'This file'} was already imported into {queue.name!r}, and added {first.added:,} "
-                    "item(s) then. To add its rows a second time, ask for that (--again, or again=True)."
+                    f"{file.name or 'This file'} was already imported into {queue.name!r}, and added "
+                    f"{counted(first.added, 'item')} then. To add its rows a second time, ask for that (--again, or again=True)."
                 )
             return add_rows(None, conn) if first.repeated else first
 
@@ -135,3 +136,5 @@ def _complete(report: ImportReport, result: AddResult, items: FileItems, on_erro
         report.notes.append("One refused row stops the whole file. Correct it, or skip such rows (--on-error skip).")
     elif result.rejected and on_error == "stop":
         report.notes.append(f"Nothing from line {result.rejected[0].line} on was added.")
+    if result.rejected and result.added and not report.dry_run:
+        report.notes.append("To add the rest, import only those rows, or skip known references (--skip-duplicates).")

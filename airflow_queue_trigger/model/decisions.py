@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from .jobs import Job
 from .scaling import Arithmetic, Load, work_out
 from .triggers import Trigger
+from .wording import counted
 
 FIRST_BACKOFF = timedelta(seconds=5)
 # Airflow does not announce that a DAG has been unpaused or has appeared.
@@ -145,15 +146,11 @@ def _by_the_rule(situation: Situation, sums: Arithmetic) -> Verdict:
     return Verdict(situation, sums, Reason.MAX_WAIT, 1)
 
 
-def _count(number: int, noun: str, more: bool = False) -> str:
-    return f"{number:,}{' or more' if more else ''} {noun}{'' if number == 1 else 's'}"
-
-
 def _sentence(verdict: Verdict) -> str:
     situation, sums = verdict.situation, verdict.arithmetic
     trigger, settings = situation.trigger, situation.trigger.settings
-    ready = _count(situation.load.ready, "ready item", situation.ready_capped)
-    starting = f"{_count(verdict.start, 'job')} should start"
+    ready = counted(situation.load.ready, "or more ready item" if situation.ready_capped else "ready item")
+    starting = f"{counted(verdict.start, 'job')} should start"
     at = (
         verdict.changes_at
         and f"{verdict.changes_at.astimezone(ZoneInfo(trigger.zone)):%Y-%m-%d %H:%M:%S} {trigger.zone}"
@@ -167,9 +164,9 @@ def _sentence(verdict: Verdict) -> str:
         + (f"the next postponed one falls due at {at}" if at else "that changes when items are added"),
         Reason.BELOW_MINIMUM: f"the queue has {ready}, below the minimum of {settings.min_items:,}; one starts when "
         f"{settings.min_items - situation.load.ready:,} more are added" + (f", or at {at} (max_wait)" if at else ""),
-        Reason.COVERED: f"the queue has {ready}, which {_count(sums.covering, 'job')} will cover; "
+        Reason.COVERED: f"the queue has {ready}, which {counted(sums.covering, 'job')} will cover; "
         "another starts if the backlog grows",
-        Reason.AT_MAXIMUM: f"the trigger is at its maximum of {_count(settings.max_jobs, 'job')}; "
+        Reason.AT_MAXIMUM: f"the trigger is at its maximum of {counted(settings.max_jobs, 'job')}; "
         "another can start when one ends",
         Reason.SWITCHED_OFF: f"the trigger is switched off ({trigger.disabled_because}); that lasts until it is switched on",
         Reason.QUEUE_PAUSED: "the queue is paused; that lasts until it is resumed",

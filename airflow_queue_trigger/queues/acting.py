@@ -8,6 +8,7 @@ from ..model.filters import ItemFilter, check_id
 from ..model.items import ReviewStatus, Status
 from ..model.pages import ActionResult
 from ..store.session import Session
+from ..store.sql import id_array
 from . import reading
 from .matching import Matcher
 
@@ -66,13 +67,11 @@ class Action:
 
     def seize(self, session: Session, ids: Iterable[int], statuses: Collection[Status] | None = None) -> list[int]:
         names = [status.value for status in (self._statuses if statuses is None else statuses)]
-        seized: list[int] = session.value(
-            "actions/seize", queue=self._queue.id, ids=reading.id_array(ids), statuses=names
-        )
+        seized: list[int] = session.value("actions/seize", queue=self._queue.id, ids=id_array(ids), statuses=names)
         return seized
 
     def apply(self, session: Session, seized: list[int], **params: Any) -> list[int]:
-        common = {"queue": self._queue.id, "ids": reading.id_array(seized), "actor": self._queue.db.actor}
+        common = {"queue": self._queue.id, "ids": id_array(seized), "actor": self._queue.db.actor}
         return session.value(f"actions/{self._name}", **common | self._params | params) if seized else []
 
     def refusal(self, item_id: int) -> Exception:

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from ..model.checks import check_choice, check_count, check_flag, check_known
-from ..model.errors import Conflict, DuplicateReference, InvalidInput, InvalidItem
+from ..model.errors import Conflict, InvalidInput, InvalidItem
 from ..model.filters import END_OF_IDS, check_id
 from ..model.intake import encode_moment
 from ..model.items import Item, JsonObject, Priority, Status
 from ..model.pages import ActionResult
 from ..model.payload import encode
 from ..store.session import Session
+from ..store.sql import id_array
 from . import reading
 from .acting import Action, Which, chunks
+from .adding import duplicate_error
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -119,7 +121,7 @@ class Actions:
     def _move_reference(self, session: Session, old: Item, reference: str) -> None:
         holder = session.value("actions/claim_reference", queue=self._queue.id, id=old.id, reference=reference)
         if holder != old.id:
-            raise self._duplicate(reference, holder)
+            raise duplicate_error(self._queue, reference, holder)
         session.execute("actions/free_reference", queue=self._queue.id, id=old.id, reference=old.reference)
 
     def clone(self, item_id: int, *, reference: str | None = None, data: JsonObject | None = None) -> int:
@@ -134,7 +136,7 @@ class Actions:
         if not outcomes:
             raise reading.missing(queue, item_id)
         if outcomes[0] < 0:
-            raise self._duplicate(reference or "", -outcomes[0])
+            raise duplicate_error(self._queue, reference or "", -outcomes[0])
         return outcomes[0]
 
     def clone_many(self, which: Which) -> ActionResult:
@@ -151,14 +153,9 @@ class Actions:
             outcomes: list[int] = session.value(
                 "actions/clone",
                 queue=self._queue.id,
-                ids=reading.id_array(ids),
+                ids=id_array(ids),
                 actor=db.actor,
                 reference=reference,
                 data=data,
             )
         return outcomes
-
-    def _duplicate(self, reference: str, holder: int) -> DuplicateReference:
-        store = self._queue.db.store
-        message = store.value("add/duplicate_message", queue=self._queue.id, reference=reference, holder=holder)
-        return DuplicateReference(message, reference, holder)

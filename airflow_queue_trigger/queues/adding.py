@@ -44,7 +44,7 @@ def add(queue: "Queue", item: NewItem, conn: psycopg.Connection[Any] | None, tok
         if outcome > 0:
             return outcome
         if outcome < 0:
-            raise _duplicate(queue, conn, item.reference or "", -outcome)
+            raise duplicate_error(queue, item.reference or "", -outcome, conn)
         if not queue.refresh():
             raise InvalidInput(
                 f"That connection does not see the queue {queue.name!r} as it is now. Check that it is to the same "
@@ -91,7 +91,9 @@ def _add_within(conn: psycopg.Connection[Any], arguments: Arguments) -> int:
         raise translate(error) from None
 
 
-def _duplicate(queue: "Queue", conn: psycopg.Connection[Any] | None, reference: str, holder: int) -> DuplicateReference:
+def duplicate_error(
+    queue: "Queue", reference: str, holder: int, conn: psycopg.Connection[Any] | None = None
+) -> DuplicateReference:
     reader = Session(conn) if conn else queue.db.store
     message = reader.value("add/duplicate_message", queue=queue.id, reference=reference, holder=holder)
     return DuplicateReference(message, reference, holder)

@@ -9,7 +9,7 @@ from ..model.errors import DatabaseUnavailable, DuplicateReference, InvalidInput
 from ..model.items import AddResult, BadRow, ItemsRefused, JsonObject, NewItem, OnError, Rejected
 from ..store.item_rows import HEADER, TRAILER, ItemRows
 from ..store.link import Link
-from ..store.session import Session
+from ..store.session import Session, Undo
 from ..store.tokens import new_token
 from .adding import check_connection
 
@@ -28,10 +28,6 @@ class Options(NamedTuple):
     skip_duplicates: bool
     dry_run: bool
     key: str | None
-
-
-class _Undo(Exception):
-    """Leaves the transaction without committing."""
 
 
 def add_many(
@@ -64,7 +60,7 @@ def _commit(
             with store.within(conn) if conn else store.transaction() as session:
                 # The items may be coming from a cursor on the caller's connection, which a COPY would block.
                 bulk.run(session, items, streaming=conn is None)
-        except _Undo:
+        except Undo:
             pass
         except DatabaseUnavailable:
             if conn:
@@ -124,7 +120,7 @@ class _BulkAdd:
         elif options.on_error != "skip" and result.rejected:
             result.added = 0
         if options.dry_run or not result.added:
-            raise _Undo
+            raise Undo
         if options.key:
             session.execute("add/close_receipt", added=result.added, skipped=result.skipped_duplicates, **self._receipt)
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .alerts import Alerts
     from .calendars import Calendars
     from .review import Reviews
-    from .sla import Slas
+    from .sla_check import Slas
     from .stats import Stats
     from .triggers import Triggers
 
@@ -147,7 +147,7 @@ class Database:
 
     @property
     def sla(self) -> "Slas":
-        from .sla import Slas
+        from .sla_check import Slas
 
         return Slas(self)
 

@@ -13,6 +13,7 @@ from ..model.errors import AlreadySettled, InvalidItem, LeaseLost
 from ..model.intake import MAX_PROGRESS_LENGTH
 from ..model.items import PRIORITIES, FailureKind, JsonObject, Status
 from ..model.outcomes import Outcome
+from ..store.sql import id_array
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -25,10 +26,6 @@ _STATUS_AFTER = {
     b"postponed": Status.NEW,
     b"released": Status.NEW,
 }
-
-
-def id_array(ids: Iterable[int]) -> bytes:
-    return b"{%s}" % ",".join(map(str, ids)).encode()
 
 
 class Lease:
@@ -67,7 +64,7 @@ class Lease:
 
     def settle(self, ids: Sequence[int], outcome: Outcome) -> str:
         """Returns 'settled', 'repeated' (this lease settled them in an earlier call) or 'lost'."""
-        arguments = (b"%d" % self.queue.id, self.worker, self.token, id_array(ids), *outcome)
+        arguments = (b"%d" % self.queue.id, self.worker, self.token, id_array(ids).encode(), *outcome)
         verdict: str = self.queue.db.store.repeatable(
             lambda link, again: _own_repeat(link.call("take/settle", arguments)[0][0], again), self.keep_trying
         )

@@ -10,9 +10,9 @@ from psycopg.sql import SQL, Composable, Placeholder
 
 from ..model.filters import END_OF_IDS, ItemFilter
 from ..model.items import PRIORITIES, ReviewStatus, Status
-from ..store.sql import query
+from ..store.sql import id_array, query
 from .queue import counts_from
-from .reading import id_array, pinned
+from .reading import pinned
 
 if TYPE_CHECKING:
     from .database import Database

@@ -9,14 +9,11 @@ import psycopg
 
 from ..model.errors import Conflict
 from ..model.items import AddResult
+from ..store.session import Undo
 from ..store.tokens import new_token
 
 if TYPE_CHECKING:
     from .queue import Queue
-
-
-class _Undo(Exception):
-    """Leaves the transaction without committing."""
 
 
 def add_once(
@@ -33,7 +30,7 @@ def add_once(
         {"queue": queue.id, "token": token, "key": "once:" + hashlib.sha256(repr(parts).encode()).hexdigest()}
         for parts in ([key], [key, content])
     )
-    with suppress(_Undo), queue.db.store.transaction() as session:
+    with suppress(Undo), queue.db.store.transaction() as session:
         if not session.execute("add/open_receipt", expires=False, **of_key):
             earlier = session.all("add/receipt", **of_key)[0]
             if not session.all("add/receipt", **of_content):
@@ -44,7 +41,7 @@ def add_once(
             return AddResult(earlier["added"], skipped_duplicates=earlier["skipped_duplicates"], repeated=True)
         result = add(session.conn)
         if dry_run or not result.added:
-            raise _Undo
+            raise Undo
         session.execute("add/open_receipt", expires=False, **of_content)
         session.execute("add/close_receipt", added=result.added, skipped=result.skipped_duplicates, **of_key)
     return result

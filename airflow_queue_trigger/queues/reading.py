@@ -1,6 +1,6 @@
 """Reading stored items by id."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
@@ -11,6 +11,7 @@ from ..model.history import HistoryEntry, history_of
 from ..model.items import PRIORITIES, Failure, FailureKind, Item, ReviewStatus, Status
 from ..model.pages import ItemSummary
 from ..store.link import Link
+from ..store.sql import id_array
 from ..store.store import Store
 
 if TYPE_CHECKING:
@@ -34,11 +35,6 @@ def pinned(store: Store, read: Callable[[Link], T]) -> T:
             return read(link)
 
     return store.repeatable(attempt)
-
-
-def id_array(ids: Iterable[int]) -> str:
-    """Several times faster than the driver's adaptation of a list."""
-    return "{" + ",".join(map(str, ids)) + "}"
 
 
 def missing(queue: "Queue", item_id: int) -> ItemNotFound:

@@ -12,7 +12,7 @@ from ..model.filters import END_OF_IDS, ItemFilter, check_id
 from ..model.history import ArchivedItem, Comment, history_of
 from ..model.items import Failure, FailureKind, Item, JsonObject, Priority, ReviewStatus, Status
 from ..store.session import Row
-from ..store.sql import query
+from ..store.sql import id_array, query
 from . import reading
 from .acting import chunks
 
@@ -37,7 +37,7 @@ class Retention:
             return 0
         expired = ItemFilter(ended_before=self._store.value("session/now") - queue.settings.retention)
         return sum(
-            self._store.value("housekeeping/remove_expired", queue=queue.id, ids=reading.id_array(ids))
+            self._store.value("housekeeping/remove_expired", queue=queue.id, ids=id_array(ids))
             for ids, _ in chunks(queue, expired)
         )
 

@@ -1,9 +1,7 @@
-"""How queues stand against their deadlines, and the alerts that follow."""
+"""How a queue stands against its deadlines."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta
-from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
@@ -14,11 +12,11 @@ from ..model.durations import format_duration
 from ..model.errors import QueueNotFound
 from ..model.prediction import SlaState, Taken, Waiting
 from ..model.scaling import Load, Rule, jobs_to_start
+from ..model.wording import counted
 from ..store.session import Row, Session
 from .admin import with_columns
 
 if TYPE_CHECKING:
-    from .database import Database
     from .queue import Queue
 
 DEFAULT_HORIZON = timedelta(hours=24)
@@ -60,13 +58,13 @@ class Prediction:
         if not self.due:
             return f"Nothing is due within {span}."
         if self.overdue_now:
-            return f"Over capacity: {_count(self.overdue_now, 'item is', 'items are')} already overdue."
-        due = f"{_count(self.due, 'item', 'items')} due within {span}"
+            return f"Over capacity: {counted(self.overdue_now, 'item is', 'items are')} already overdue."
+        due = f"{counted(self.due, 'item')} due within {span}"
         if self.state is SlaState.NO_HISTORY:
             return f"No history: there is no handling time yet from which to predict the {due}."
         return (
             f"{self.state.label}: of {due}, {self.in_sla:,} will be in SLA, {self.at_risk:,} at risk and "
-            f"{self.late:,} late with {_count(self.workers, 'worker', 'workers')}. {self.advice}"
+            f"{self.late:,} late with {counted(self.workers, 'worker')}. {self.advice}"
         )
 
     @property
@@ -75,7 +73,7 @@ class Prediction:
             return "No number of workers would meet every deadline."
         for_risk = self.workers_needed_for_risk
         risk = f", and {for_risk:,} every risk deadline" if for_risk and for_risk != self.workers_needed else ""
-        return f"{_count(self.workers_needed, 'worker', 'workers')} would meet every deadline{risk}."
+        return f"{counted(self.workers_needed, 'worker')} would meet every deadline{risk}."
 
 
 class QueueSla:
@@ -92,70 +90,17 @@ class QueueSla:
         if workers is not None:
             check_count(workers, "workers", 0, _MOST_WORKERS)
         with self._store.transaction() as session:
-            predicted, _ = _predict(session, self._queue.id, self._queue.name, horizon, workers)
+            predicted, _ = predict_in(session, self._queue.id, self._queue.name, horizon, workers)
             if workers is None:
-                _save(session, self._queue.id, predicted)
+                save_prediction(session, self._queue.id, predicted)
         return predicted
 
     def latest(self) -> Prediction | None:
         row = self._store.one("sla/latest", queue=self._queue.id)
-        return _stored(row) if row else None
+        return prediction_from(row) if row else None
 
 
-class Slas:
-    def __init__(self, db: "Database") -> None:
-        self._store = db.store
-
-    def latest(self) -> dict[str, Prediction]:
-        """The stored predictions, by the name of their queue."""
-        return {row["queue"]: _stored(row) for row in self._store.all("sla/latest", queue=None)}
-
-    def check(self, horizon: timedelta = DEFAULT_HORIZON, dag_exists: Callable[[str], bool] | None = None) -> int:
-        """Predicts and alerts for each queue that has an SLA or deadlines, and returns how many alerts it raised.
-
-        Any number of checks may run at once: an item is counted in one alert of each kind.
-        """
-        horizon = check_duration(horizon, "horizon")
-        queues = self._store.all("sla/watched")
-        raised = sum(self._check_queue(row["id"], row["name"], horizon) for row in queues if row["has_deadlines"])
-        self._store.execute("sla/forget_predictions", queues=[row["id"] for row in queues if not row["has_deadlines"]])
-        with self._store.transaction() as session:
-            session.execute("sla/prepare")
-            session.execute("sla/forget_finished")
-        return raised + (self._check_dags(queues, cache(dag_exists)) if dag_exists else 0)
-
-    def _check_queue(self, queue_id: int, name: str, horizon: timedelta) -> int:
-        with self._store.transaction() as session:
-            session.execute("sla/lock", queue=queue_id)
-            try:
-                predicted, misses = _predict(session, queue_id, name, horizon, None)
-            except QueueNotFound:
-                return 0
-            _save(session, queue_id, predicted)
-            return _alert(session, queue_id, predicted, misses)
-
-    def _check_dags(self, queues: list[Row], dag_exists: Callable[[str], bool]) -> int:
-        missing = [row for row in queues if row["dag_id"] and not dag_exists(row["dag_id"])]
-        self._store.execute("sla/forget_missing_dags", queues=[row["id"] for row in missing])
-        return sum(self._alert_missing_dag(row["id"], row["dag_id"]) for row in missing)
-
-    def _alert_missing_dag(self, queue_id: int, dag_id: str) -> bool:
-        alert = {
-            "queue": queue_id,
-            "kind": "dag_missing",
-            "severity": "error",
-            "message": f"Airflow has no DAG {dag_id!r}. Restore it, or give the queue another DAG.",
-        }
-        with self._store.transaction() as session:
-            has_trigger = session.execute("triggers/lock", queue=queue_id)
-            if not session.execute("sla/note_missing_dag", queue=queue_id, dag_id=dag_id):
-                return False
-            # A trigger notices too, when it has a job to start. Sharing its episode makes that one alert.
-            raising = "triggers/begin_episode" if has_trigger else "sla/raise_alert"
-            return bool(session.execute(raising, episode="dag_missing", **alert))
-
-
-def _predict(
+def predict_in(
     session: Session, queue_id: int, name: str, horizon: timedelta, workers: int | None
 ) -> tuple[Prediction, dict[Waiting, int]]:
     session.execute("sla/prepare")
@@ -207,47 +152,13 @@ def _expected_workers(outlook: Row, backlog: int) -> int:
     return max(working, jobs_to_start(rule, Load(ready=backlog)), int(outlook["max_wait"] is not None))
 
 
-def _save(session: Session, queue_id: int, predicted: Prediction) -> None:
+def save_prediction(session: Session, queue_id: int, predicted: Prediction) -> None:
     columns = asdict(predicted)
     del columns["queue"]
     session.execute(with_columns("sla/save", columns), queue=queue_id, **columns)
 
 
-def _stored(row: Row) -> Prediction:
+def prediction_from(row: Row) -> Prediction:
     values = {field.name: row[field.name] for field in fields(Prediction)}
     values["state"] = SlaState(row["state"])
     return Prediction(**values)
-
-
-def _alert(session: Session, queue_id: int, predicted: Prediction, misses: dict[Waiting, int]) -> int:
-    kinds = [
-        ("overdue", predicted.overdue_now, "error", "overdue"),
-        ("at_risk", predicted.at_risk_now, "warning", "at risk, being past the risk deadline"),
-        ("predicted_miss", (predicted.late or 0) > predicted.overdue_now, "warning", "predicted to be late"),
-    ]
-    raised = 0
-    for kind, any_item, severity, predicate in kinds:
-        if not any_item:
-            continue
-        late_groups = [(*group[:4], late) for group, late in misses.items()] if kind == "predicted_miss" else []
-        marked = session.all(
-            f"sla/mark_{kind}",
-            queue=queue_id,
-            now=predicted.predicted_at,
-            until=predicted.predicted_at + predicted.horizon,
-            handling_time=predicted.handling_time,
-            misses=orjson.dumps(late_groups).decode(),
-        )[0]
-        if items := marked["items"]:
-            others = items - len(marked["examples"])
-            message = f"{_count(items, 'item is', 'items are')} {predicate}: {', '.join(marked['examples'])}"
-            message += f" and {others:,} more." if others else "."
-            if kind == "predicted_miss":
-                message += f" The queue has {_count(predicted.workers, 'worker', 'workers')}. {predicted.advice}"
-            session.execute("sla/raise_alert", queue=queue_id, kind=kind, severity=severity, message=message)
-            raised += 1
-    return raised
-
-
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"

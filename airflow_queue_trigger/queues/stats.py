@@ -13,8 +13,9 @@ from ..model.items import Status
 from ..model.stats import MINUTES_KEPT, Point, QueueStats
 from ..store.link import Link
 from ..store.session import Row
+from ..store.sql import id_array
 from .queue import Queue, counts_from
-from .reading import id_array, pinned
+from .reading import pinned
 from .review import name_keys
 
 if TYPE_CHECKING:

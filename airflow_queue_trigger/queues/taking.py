@@ -12,8 +12,9 @@ from ..model.errors import InvalidItem, QueueNotFound
 from ..model.items import FailureKind
 from ..model.outcomes import Outcome
 from ..store.link import Link
+from ..store.sql import id_array
 from ..store.tokens import new_token
-from .lease import Lease, TakenItem, id_array
+from .lease import Lease, TakenItem
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -113,7 +114,7 @@ class Taker:
         after = b"%d" % self._last_id if began < self._skip_head_until else None
         rest: tuple[bytes | None, ...] = target
         if settling:
-            rest = (settling[0].token, id_array(settling[0].held), *settling[1])
+            rest = (settling[0].token, id_array(settling[0].held).encode(), *settling[1])
 
         def call(link: Link, again: bool) -> list[tuple[Any, ...]]:
             repeat = b"t" if again or given_token else b"f"

@@ -15,6 +15,10 @@ Arguments = Sequence[bytes | None]
 Query = str | SQL | Composed
 
 
+class Undo(Exception):
+    """Leaves a transaction without committing."""
+
+
 class Session:
     def __init__(self, conn: psycopg.Connection[Any]) -> None:
         self.conn = conn

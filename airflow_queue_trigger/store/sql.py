@@ -1,6 +1,7 @@
 """Named queries. Each file in queries/ holds several, and `-- name: x` in `jobs.sql` starts the one called "jobs/x"."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -16,3 +17,8 @@ def _queries_in(file: str) -> dict[str, str]:
 def query(name: str) -> str:
     file, _, entry = name.partition("/")
     return _queries_in(file)[entry]
+
+
+def id_array(ids: Iterable[int]) -> str:
+    """Several times faster than the driver's adaptation of a list."""
+    return "{" + ",".join(map(str, ids)) + "}"

@@ -212,3 +212,9 @@ def test_the_callers_file_stays_open(queue):
     file = io.BytesIO(b"a\n1\n")
     import_file(queue, file)
     assert not file.closed
+
+
+def test_a_partial_import_says_how_to_add_the_rest_without_doubling(queue, upload):
+    assert "--skip-duplicates" in upload("Reference,Priority\nA,High\nB,Soon\n", on_error="skip").summary()
+    upload("Reference,Priority\nA,High\nB,Low\n", skip_duplicates=True)
+    assert references(queue) == ["A", "B"]

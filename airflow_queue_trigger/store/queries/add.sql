@@ -11,9 +11,6 @@ SELECT pg_advisory_xact_lock(hashtextextended(%(token)s, 0));
 -- name: duplicate_message
 SELECT queues.duplicate_message(%(queue)s, %(reference)s, %(holder)s);
 
--- name: lock_settings
-SELECT pg_advisory_xact_lock_shared(queues.lock_key('settings'), %(queue)s::integer);
-
 -- name: open_receipt
 -- It waits for any open transaction that has the same key.
 INSERT INTO queues.receipt (queue_id, key, token, expires_at)

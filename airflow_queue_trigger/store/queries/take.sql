@@ -22,9 +22,6 @@ RETURNING expires_at;
 -- name: holding
 SELECT token FROM queues.lease WHERE queue_id = %(queue)s AND %(id)s = ANY (item_ids) AND worker = %(worker)s;
 
--- name: expiry
-SELECT expires_at FROM queues.lease WHERE token = %(token)s;
-
 -- name: held_by_run
 SELECT l.token, l.item_ids FROM queues.lease l JOIN queues.job j ON j.id = l.job_id
 WHERE j.queue_id = %(queue)s AND j.dag_id = %(dag_id)s AND j.run_id = %(run_id)s AND l.expires_at IS NULL
