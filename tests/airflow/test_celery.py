@@ -21,7 +21,8 @@ pytestmark = pytest.mark.xdist_group("celery")
 
 DOCKER = Path(__file__).parents[2] / "docker"
 SERVICES = ("api-server", "scheduler", "dag-processor", "triggerer")
-WORKERS = {"usual": [], "finance": ["--queues", "finance", "--celery-hostname", "finance"]}
+# No --celery-hostname: with it, a worker of Airflow 3.2.0 receives tasks and never runs them.
+WORKERS = {"usual": [], "finance": ["--queues", "finance"]}
 DAG = """
 import os, pwd, sys
 from airflow.sdk import task
@@ -113,7 +114,8 @@ def handled_by(airflow, name, python, target):
     queue.add({"order": 1})
 
     def worker_logs():
-        return "\n".join(log.read_text()[-3000:] for log in airflow.home.glob(f"*/logs/dag_id={name}/**/*.log"))
+        logs = [*airflow.home.glob("*/worker.log"), *airflow.home.glob(f"*/logs/dag_id={name}/**/*.log")]
+        return "\n".join([str(airflow.run_states(name)), *(f"{log}\n{log.read_text()[-2000:]}" for log in logs)])
 
     wait_until(lambda: queue.counts()["successful"], 90, 0.2, worker_logs)
     assert list(airflow.wait_for_runs(name).values()) == ["success"]
