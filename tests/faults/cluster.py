@@ -9,9 +9,10 @@ from airflow_queue_trigger.localdb import LocalPostgres
 from tests.faults.proxy import Proxy
 from tests.support.airflow import AirflowUnderTest
 
-# With its defaults, Airflow takes five minutes to give up on a task whose machine is lost.
+# With its defaults, Airflow takes five minutes to give up on a task whose machine is lost, and one to kill a task.
 IMPATIENT = {
     "queues.dispatcher_linger": 0,
+    "core.killed_task_cleanup_time": 3,
     "workers.min_heartbeat_interval": 2,
     "workers.execution_api_retry_wait_max": 3,
     "scheduler.task_instance_heartbeat_timeout": 25,
