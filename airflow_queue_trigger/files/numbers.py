@@ -50,21 +50,26 @@ def read_integer(text: str, decimal: str | None) -> int:
 
 
 def decimal_marks(cells: Iterable[tuple[int, str]]) -> dict[int, str]:
-    """The mark of each column whose own values settle what 1.234 is in it, given every cell's column and text.
+    """The mark of each column where the file settles what 1.234 is, given every cell's column and text.
 
-    0.125, 1234.567 and 1,234.5 settle it. 12.50 does not: beside it, 1.234 is more likely someone's thousands.
+    0.125 and 1234.567 settle their column, and 1,234.5 the whole file, unless a value there has the other mark.
+    12.50 settles nothing: beside it, 1.234 may well be someone's thousands.
     """
     shown: dict[int, set[str]] = defaultdict(set)
-    settled = {}
+    settled, has_thousands = set(), False
     for column, text in cells:
+        marks = shown[column]
         _, digits = _sign_and_digits(text)
         fits = [(mark, form) for mark in ".," if (form := _FORMS[mark].fullmatch(digits))]
         if len(fits) == 1:
             [(mark, form)] = fits
-            shown[column].add(mark)
+            marks.add(mark)
+            has_thousands |= bool(form["group"])
             if form["group"] or len(form["fraction"] or "") >= 3:
-                settled[column] = mark
-    return {column: mark for column, mark in settled.items() if len(shown[column]) == 1}
+                settled.add(column)
+    if has_thousands and len(in_file := set().union(*shown.values())) == 1:
+        return dict.fromkeys(shown, in_file.pop())
+    return {column: shown[column].pop() for column in settled if len(shown[column]) == 1}
 
 
 def _sign_and_digits(text: str) -> tuple[str, str]:

@@ -64,9 +64,9 @@ def _arguments(queue: "Queue", item: NewItem, token: bytes | None) -> Arguments:
         data,
         None if reference is None else reference.encode(),
         b"%d" % priority,
-        deadline and moment_text(deadline),
-        risk_deadline and moment_text(risk_deadline),
-        postpone_until and moment_text(postpone_until),
+        None if deadline is None else moment_text(deadline),
+        None if risk_deadline is None else moment_text(risk_deadline),
+        None if postpone_until is None else moment_text(postpone_until),
         None if progress is None else progress.encode(),
     )
 

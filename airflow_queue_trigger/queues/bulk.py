@@ -178,7 +178,8 @@ class _BulkAdd:
             self.result.skipped_duplicates += len(duplicates)
         else:
             for position, reference, holder, message in duplicates:
-                self._reject(*self._origins[position], reference, _duplicate_error(reference, holder, message))
+                index, line = self._origins[position]
+                self._reject(index, line, reference, _duplicate_error(reference, holder, message))
         stopped_at = duplicates[0][0] if duplicates and stopping and not skipping else None
         self.result.added += self._count - len(duplicates) if stopped_at is None else stopped_at
         last_id: int = answer[0][0]

@@ -109,3 +109,8 @@ def test_weak_mixed_or_foreign_values_do_not_settle_it(typed, upload, others):
     [refusal] = upload("amount;tip\n12.500;\n" + others, typed).rejected
     assert refusal.line == 2
     assert "ambiguous" in str(refusal)
+
+
+@pytest.mark.parametrize("row", ["1,250.50;1,200", "1.250,50;1.200"])
+def test_thousands_in_one_column_settle_the_others(typed, upload, row):
+    assert upload(f"amount;count\n{row}\n", typed).preview[0].data == {"amount": 1250.5, "count": 1200}
