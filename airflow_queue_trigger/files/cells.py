@@ -31,6 +31,8 @@ _PRIORITIES = {
     for name in names
 }
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# How a spreadsheet saves a number of twelve digits or more.
+_SHORTENED = re.compile(r"\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)")
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 
@@ -39,6 +41,13 @@ def read_priority(text: str) -> Priority:
     if priority is None:
         raise InvalidItem(f"{quoted(text)} is not a priority. Use Low, Normal or High, or 1, 2 or 3.")
     return priority
+
+
+def read_reference(text: str) -> str | None:
+    # Different references round to the same text, and all but one would then pass for duplicates.
+    if "E+" in text and _SHORTENED.fullmatch(text):
+        raise InvalidItem(f"{quoted(text)} was rounded by a spreadsheet. Format the column as text, and fill it again.")
+    return str(text) or None
 
 
 def _read_boolean(text: str) -> bool:

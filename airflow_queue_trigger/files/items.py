@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from ..model.dates import FileDates
 from ..model.errors import InvalidFile, InvalidInput, InvalidItem
 from ..model.items import BadRow, NewItem
-from .cells import CellReaders, Reader, read_priority
+from .cells import CellReaders, Reader, read_priority, read_reference
 from .source import Progress
 
 
@@ -24,12 +23,12 @@ class FileItems(ABC):
         self._readers = CellReaders(self.dates, zone, decimal)
         # For each use, the NewItem attribute that it fills, and how.
         self._attributes: dict[str, tuple[str, Reader]] = {
-            "reference": ("reference", _text_or_none),
+            "reference": ("reference", read_reference),
             "priority": ("priority", read_priority),
             "deadline": ("deadline", self._readers.moment),
             "postpone": ("postpone_until", self._readers.moment),
             "risk deadline": ("risk_deadline", self._readers.moment),
-            "progress": ("progress", _text_or_none),
+            "progress": ("progress", lambda text: str(text) or None),
         }
 
     @abstractmethod
@@ -45,7 +44,3 @@ def bad_cell(line: int, column: str, error: InvalidInput) -> BadRow:
     if isinstance(error, InvalidFile):
         raise error
     return BadRow(InvalidItem(f"Column {column!r}: {error}", column), line)
-
-
-def _text_or_none(text: str) -> Any:
-    return str(text) or None

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 import psycopg
-from psycopg import errors, generators, pq
+from psycopg import abc, errors, generators, pq
 from psycopg.adapt import Dumper, Transformer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq.abc import PGresult
@@ -70,7 +70,7 @@ class Link(Session):
             if facts["isolation"] != "read committed":
                 self.execute("session/read_committed")
         self._prepared: dict[str, bytes] = {}
-        self._loaders: dict[str, Transformer] = {}
+        self._loaders: dict[str, abc.Transformer] = {}
 
     def call(self, name: str, arguments: Arguments) -> list[tuple[Any, ...]]:
         """Goes straight to libpq, past the cost of a cursor."""

@@ -218,3 +218,9 @@ def test_a_partial_import_says_how_to_add_the_rest_without_doubling(queue, uploa
     assert "--skip-duplicates" in upload("Reference,Priority\nA,High\nB,Soon\n", on_error="skip").summary()
     upload("Reference,Priority\nA,High\nB,Low\n", skip_duplicates=True)
     assert references(queue) == ["A", "B"]
+
+
+def test_references_that_a_spreadsheet_rounded_do_not_pass_for_duplicates(upload):
+    report = upload("Reference;n\n1.23457E+11;1\n1.23457E+11;2\n4,9E+12;3\n12E+11;4\n", skip_duplicates=True)
+    assert [refusal.line for refusal in report.rejected] == [2, 3, 4]
+    assert "rounded by a spreadsheet" in str(report.rejected[0])
