@@ -26,7 +26,7 @@ class DispatchTrigger(BaseTrigger):
     """Fires when there is a run to create or follow. Meanwhile it sweeps leases, and records why no job starts."""
 
     def __init__(self, conn_id: str | None, pause: float = 0) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.conn_id = conn_id
         self.pause = pause
 

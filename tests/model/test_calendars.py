@@ -4,8 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pendulum
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from airflow_queue_trigger.model.calendars import WEEKDAYS, Calendar
 from airflow_queue_trigger.model.errors import InvalidInput

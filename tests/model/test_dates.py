@@ -3,8 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from airflow_queue_trigger.model.dates import FileDates, describe_datetime, parse_date, parse_datetime
 from airflow_queue_trigger.model.durations import format_duration, parse_duration

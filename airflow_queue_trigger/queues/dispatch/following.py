@@ -15,7 +15,7 @@ from .scheduler import Scheduler
 _RUNS_PER_CALL = 50
 # Asking about a run that has only just been created would slow its start.
 _YOUNGEST = 1.5
-_STALENESS_EVERY = 20.0
+_QUIET = 20.0
 # A file can be missing for a while during a deployment, and the run may hold a batch.
 _STALE_GRACE_AFTER_TAKING = 300.0
 
@@ -56,9 +56,14 @@ class Follower:
 
     def _expire_if_stale(self, dag_id: str, jobs: list[Row]) -> None:
         now = time.monotonic()
-        if not jobs or jobs[0]["age"] < _STALENESS_EVERY or now < self._staleness_due.get(dag_id, 0):
+        # Asking leaves an error in the API server's log, so it is kept for DAGs whose jobs have all gone quiet.
+        quiet_for = min((job["quiet_for"] for job in jobs), default=0)
+        if quiet_for < _QUIET:
+            self._staleness_due.pop(dag_id, None)
             return
-        self._staleness_due[dag_id] = now + _STALENESS_EVERY
+        if now < self._staleness_due.get(dag_id, 0):
+            return
+        self._staleness_due[dag_id] = now + min(quiet_for / 2, _STALE_GRACE_AFTER_TAKING)
         # The oldest run's existence was checked too long ago if there are many, so ask with the one checked last.
         if not self._scheduler.is_stale(dag_id, jobs[-1]["run_id"]):
             self._stale_since.pop(dag_id, None)

@@ -29,7 +29,8 @@ WHERE queue_id = %(queue)s AND reevaluate_on_completion AND strategy = 'tracked'
 
 -- name: live
 SELECT j.id, j.queue_id, j.dag_id, j.run_id, j.state, j.finishing, j.entries, j.took_at,
-       extract(epoch FROM clock_timestamp() - j.created_at)::float8 AS age
+       extract(epoch FROM clock_timestamp() - j.created_at)::float8 AS age,
+       extract(epoch FROM clock_timestamp() - coalesce(j.took_at, j.created_at))::float8 AS quiet_for
 FROM queues.job j WHERE ended_at IS NULL AND state IN ('queued', 'running') ORDER BY dag_id, id;
 
 -- name: next_to_launch

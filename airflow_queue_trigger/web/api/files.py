@@ -65,7 +65,8 @@ def upload_items(
         **form.given("file", "key", "column"),
     )
     response.status_code = status_of_adding(report.added, report.rejected, form.on_error)
-    return Imported(**vars(report) | {"rejected": [*map(Refusal.of, report.rejected)]})
+    fields = dict(vars(report), rejected=[*map(Refusal.of, report.rejected)])
+    return Imported(**fields)
 
 
 @router.get(

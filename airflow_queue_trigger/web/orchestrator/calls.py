@@ -109,8 +109,8 @@ def start_transaction(access: AccessDep, folder: FolderDep, body: bodies.StartTr
     }
     taken: TakenItem | None
     if asked.specific_content is None:
-        chosen_by = "prefix" if asked.reference_filter_option == "StartsWith" else "reference"
-        taken = queue.claim(**terms | {chosen_by: asked.reference or None})
+        terms["prefix" if asked.reference_filter_option == "StartsWith" else "reference"] = asked.reference or None
+        taken = queue.claim(**terms)
     else:
         access.require(Right.CREATE_ITEMS, queue)
         taken = queue.add_and_claim(asked.new_item(), **terms)

@@ -26,7 +26,7 @@ def pascal_case(name: str) -> str:
 
 
 def _time(moment: datetime | None) -> str | None:
-    return moment and moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return None if moment is None else moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def _wrapped(value: Any) -> str | None:
