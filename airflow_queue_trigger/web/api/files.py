@@ -1,6 +1,6 @@
 """Uploading and exporting items."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Form, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
@@ -65,7 +65,7 @@ def upload_items(
         **form.given("file", "key", "column"),
     )
     response.status_code = status_of_adding(report.added, report.rejected, form.on_error)
-    fields = dict(vars(report), rejected=[*map(Refusal.of, report.rejected)])
+    fields: dict[str, Any] = vars(report) | {"rejected": [*map(Refusal.of, report.rejected)]}
     return Imported(**fields)
 
 
