@@ -15,6 +15,7 @@ from .errors import InvalidItem, ItemTooLarge
 MAX_DEPTH = 64
 DEFAULT_MAX_BYTES = 1024 * 1024
 
+_BACKSLASH = ord("\\")
 _INTEGERS = range(-(2**63), 2**64)
 # Makes orjson hand back the types that it would write by rules other than ours.
 _STRICT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_SUBCLASS
@@ -29,8 +30,8 @@ def encode(value: object, max_bytes: int = DEFAULT_MAX_BYTES, what: str = "data"
     except TypeError:
         raw = orjson.dumps(_Walk(what, max_bytes).plain(value, ()))
     else:
-        # orjson writes NaN as null, and lets NUL through. Each leaves a trace that is cheap to find.
-        if len(raw) <= max_bytes and (b"\\u0000" in raw or (b"null" in raw and orjson.loads(raw) != value)):
+        # orjson lets NUL through. Looking for one byte is several times quicker than looking for its whole escape.
+        if _BACKSLASH in raw and b"\\u0000" in raw:
             _Walk(what, max_bytes).plain(value, ())
     if len(raw) > max_bytes:
         raise _too_large(what, max_bytes)
@@ -45,17 +46,18 @@ def _too_large(what: str, max_bytes: int) -> ItemTooLarge:
 
 
 def _room_after(value: Any, room: int, levels: int) -> int:
-    """Subtracts the least that the value takes as JSON, and stops below zero. Nesting past `levels` is a TypeError.
+    """Subtracts the least that the value takes as JSON, and stops below zero. What needs the slow way is a TypeError.
 
-    It comes before orjson, which has no limit: a few lists that hold each other many times over would fill the memory.
+    It comes before orjson, which writes NaN as null and has no limit: a few lists that hold each other many times over
+    would fill the memory.
     """
     kind = type(value)
     if kind is dict:
         for key in value:
-            room -= len(key) + 3
+            room -= len(key)
         value = value.values()
     elif kind is not list and kind is not tuple:
-        return room - len(value) if kind is str else room
+        raise TypeError
     if not levels:
         raise TypeError
     room -= len(value) + 1
@@ -63,7 +65,16 @@ def _room_after(value: Any, room: int, levels: int) -> int:
         kind = type(entry)
         if kind is str:
             room -= len(entry)
-        elif (kind is dict or kind is list or kind is tuple) and (room := _room_after(entry, room, levels - 1)) < 0:
+        elif kind is float:
+            # Not zero for NaN and the infinities.
+            if entry - entry:
+                raise TypeError
+        elif (
+            kind is not int
+            and kind is not bool
+            and entry is not None
+            and (room := _room_after(entry, room, levels - 1)) < 0
+        ):
             break
     return room
 

@@ -55,10 +55,16 @@ BEGIN
     END IF;
 
     IF is_unique THEN
-        INSERT INTO queues.unique_reference (queue_id, reference, item_id)
-        SELECT p_queue, reference, item_id FROM queues.line_of(p_queue, ids, newest - ids[1] + 1 = p_count)
-        ON CONFLICT DO NOTHING;
-        GET DIAGNOSTICS claimed = ROW_COUNT;
+        BEGIN
+            INSERT INTO queues.unique_reference (queue_id, reference, item_id)
+            SELECT p_queue, reference, item_id FROM queues.line_of(p_queue, ids, newest - ids[1] + 1 = p_count);
+            claimed := p_count;
+        EXCEPTION WHEN unique_violation THEN
+            -- Second, because it takes half as long again.
+            INSERT INTO queues.unique_reference (queue_id, reference, item_id)
+            SELECT p_queue, reference, id FROM queues.items_of(p_queue, ids) ON CONFLICT DO NOTHING;
+            GET DIAGNOSTICS claimed = ROW_COUNT;
+        END;
     END IF;
     IF claimed < p_count OR (p_skip AND NOT is_unique) THEN
         FOR refused_id, "position", reference, holder, own_moment IN
