@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# The tests on Airflow mostly wait, so three at once suit even two cores.
+PARALLEL ?= --numprocesses 3 --dist loadgroup
 export UV = $(abspath $(BIN)/uv)
 
 .PHONY: demo test lint bench soak lock check-install test-oldest test-newest programs
@@ -10,7 +12,7 @@ demo: $(VENV)/.demo
 	@exec $(BIN)/airflow-queues demo --home .demo $(ARGS)
 
 test: lint programs
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -34,7 +36,7 @@ check-install: $(BIN)/uv
 	@PYTHON=$(abspath $(BIN)/python) scripts/check-install.sh
 
 test-oldest test-newest: test-%: $(BIN)/uv programs
-	@scripts/test-versions.sh $* $(ARGS)
+	@scripts/test-versions.sh $* $(PARALLEL) $(ARGS)
 
 programs:
 	@scripts/install-programs.sh chromium redis-server pgbouncer sudo

@@ -72,10 +72,10 @@ def deploy(airflow):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With `--dist loadgroup`, keeps the users of the shared Airflow in one process."""
+    """With `--dist loadgroup`, keeps each folder's users of the shared Airflow in one process."""
     for item in items:
         if "airflow" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("airflow"))
+            item.add_marker(pytest.mark.xdist_group(f"airflow-{item.path.parent.name}"))
 
 
 @pytest.fixture
