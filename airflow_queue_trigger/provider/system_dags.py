@@ -24,6 +24,13 @@ SLA_DAG = "queues_sla"
 
 # System tasks get the next free slot, ahead of every job.
 _TOP_PRIORITY = {"priority_weight": 2**31 - 1, "weight_rule": "absolute"}
+# The other dispatcher keeps the run alive, so one that dies must come back as a retry, whatever the site's defaults.
+_ENDLESS: dict[str, Any] = {
+    "execution_timeout": None,
+    "retries": 1_000_000,
+    "retry_delay": timedelta(seconds=1),
+    "retry_exponential_backoff": 0,
+}
 
 
 class ChoreOperator(BaseOperator):
@@ -69,8 +76,8 @@ def system_dags(
     with system_dag(
         DISPATCHER_DAG, "@continuous", "Starts DAG runs as the backlog of each queue calls for"
     ) as dispatcher:
-        # A site's default timeout or retry delay would interrupt dispatching.
-        DispatcherOperator(task_id="dispatch", execution_timeout=None, retries=0)
+        for task_id in ("dispatch_a", "dispatch_b"):
+            DispatcherOperator(task_id=task_id, **_ENDLESS)
     with system_dag(
         RECHECK_DAG, config.recheck_interval(), "Evaluates every trigger, even with no dispatcher"
     ) as recheck:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import psutil
+import psycopg
 
 from airflow_queue_trigger import NewItem
 from tests.support.waiting import wait_until
@@ -183,6 +184,29 @@ def dispatcher_pids(airflow):
     return [pid for (pid,) in airflow.metadata(query)]
 
 
+def the_dispatcher(airflow):
+    query = "SELECT pid FROM task_instance WHERE dag_id = 'queues_dispatcher' AND task_id = %s"
+    with psycopg.connect(airflow.dsn) as conn:
+        (on_duty,) = conn.execute("SELECT name FROM queues.dispatcher").fetchone()
+    process = psutil.Process(airflow.metadata(query, on_duty)[0][0])
+    assert airflow.processes["scheduler"].pid in [parent.pid for parent in process.parents()]
+    return process
+
+
+def test_the_standby_takes_over_from_a_dispatcher_that_airflow_believes_alive(triggered, airflow):
+    dag = triggered(RECORDING)
+    dag.add(1)
+    dag.until_count("successful", 1)
+    silent = the_dispatcher(airflow)
+    silent.suspend()
+    try:
+        dag.add(1)
+        dag.until_count("successful", 2)
+    finally:
+        silent.resume()
+    wait_until(lambda: silent.pid not in dispatcher_pids(airflow), 60)
+
+
 def test_with_the_dispatcher_killed_midway_no_run_is_lost_or_doubled(triggered, airflow):
     # An operator that Airflow finishes without a worker keeps 60 runs cheap.
     dag = triggered(
@@ -194,10 +218,7 @@ def test_with_the_dispatcher_killed_midway_no_run_is_lost_or_doubled(triggered, 
     )
     dag.add(60)
     wait_until(lambda: dag.runs, 60, 0.01)
-    (pid,) = dispatcher_pids(airflow)
-    victim = psutil.Process(pid)
-    assert airflow.processes["scheduler"].pid in [parent.pid for parent in victim.parents()]
-    victim.kill()
+    the_dispatcher(airflow).kill()
     assert len(dag.runs) < 60
 
     dag.until(lambda: not airflow.db.triggers.jobs(dag.name, live=True))

@@ -64,7 +64,9 @@ class Cluster(AirflowUnderTest):
         return next(iter(self.running_tasks("queues_dispatcher").values()), None)
 
     def dispatcher_is_deferred(self):
-        return self.metadata("SELECT 1 FROM task_instance WHERE dag_id = 'queues_dispatcher' AND state = 'deferred'")
+        return self.metadata("SELECT DISTINCT state FROM task_instance WHERE dag_id = 'queues_dispatcher'") == [
+            ("deferred",)
+        ]
 
 
 @contextmanager

@@ -363,6 +363,14 @@ CREATE INDEX job_by_queue ON queues.job (queue_id, id);
 CREATE INDEX job_by_decision ON queues.job (decision_id, id);
 CREATE INDEX job_by_ending ON queues.job (queue_id, ended_at);
 
+-- The dispatcher that is on duty.
+CREATE TABLE queues.dispatcher (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    name text NOT NULL,
+    serving boolean NOT NULL,
+    seen_at timestamptz NOT NULL
+);
+
 CREATE TABLE queues.alert (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     queue_id integer NOT NULL REFERENCES queues.queue ON DELETE CASCADE,

@@ -85,3 +85,8 @@ WHERE queue_id = %(queue)s AND (NOT %(live)s OR ended_at IS NULL) ORDER BY id DE
 SELECT id, dag_id, run_id, state, decision_id, finishing, created_at, started_at, ended_at, error
 FROM unnest(%(ids)s::bigint[]) wanted, LATERAL (
     SELECT * FROM queues.job WHERE decision_id = wanted ORDER BY id LIMIT %(each)s) j;
+
+-- name: claim_duty
+INSERT INTO queues.dispatcher AS d (name, serving, seen_at) VALUES (%(name)s, %(serving)s, clock_timestamp())
+ON CONFLICT (only_row) DO UPDATE SET name = excluded.name, serving = excluded.serving, seen_at = excluded.seen_at
+WHERE d.name = excluded.name OR (excluded.serving AND NOT d.serving) OR d.seen_at < excluded.seen_at - interval '10 seconds';
