@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+import psycopg
 
 from airflow_queue_trigger import Calendar, Database, ItemFilter, connect
 from airflow_queue_trigger.demo.launcher import LocalAirflow
@@ -44,6 +45,9 @@ def _fill(db: Database, dsn: str) -> None:
         queue.review.assign(ItemFilter(status="failed", reason="Reason 1"), "admin")
         db.triggers.create(queue.name, f"dag{number}", max_jobs=3, items_per_job=10)
     db.sla.check()
+    # Otherwise autovacuum does it during the timings.
+    with psycopg.connect(dsn, autocommit=True) as conn:
+        conn.execute("VACUUM ANALYZE")
 
 
 def run(postgres: LocalPostgres) -> Iterator[Result]:

@@ -130,8 +130,13 @@ class Matcher:
         return partial(self._scan, "items", names & _ON_ITEM), _ON_ITEM
 
     def _by_prefix(self, span: _Span) -> list[int]:
-        near = self._scan("items", ["prefix"], span, window=span.limit + _FEW)
-        return near if len(near) == span.limit else self._scan("prefix", (), span)
+        """Walks ever further in order of id, for as long as that is less work than sorting all that have the prefix."""
+        window = span.limit + _FEW
+        while len(near := self._scan("items", ["prefix"], span, window=window)) < span.limit:
+            if not self._ask("prefix_beyond", (), window=window):
+                return self._scan("prefix", (), span)
+            window *= 8
+        return near
 
     def _by_status(self, span: _Span) -> list[int]:
         return span.first_of({one for status in self._statuses for one in self._of_status(status, span)})

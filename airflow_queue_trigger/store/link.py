@@ -62,13 +62,11 @@ class Link(Session):
         self.conn.adapters.register_dumper(timedelta, _SecondsDumper)
         set_json_dumps(orjson.dumps, self.conn)
         set_json_loads(orjson.loads, self.conn)
-        facts = self.all("session/facts")[0]
         # A pooler such as PgBouncer gives each client a made-up process id.
-        self.pooled: bool = facts["pid"] != self.conn.info.backend_pid if pooled is None else pooled
+        self.pooled: bool = self.value("session/pid") != self.conn.info.backend_pid if pooled is None else pooled
         if not self.pooled:
             self.conn.prepare_threshold = 2
-            if facts["isolation"] != "read committed":
-                self.execute("session/read_committed")
+            self.execute("session/configure")
         self._prepared: dict[str, bytes] = {}
         self._loaders: dict[str, abc.Transformer] = {}
 

@@ -41,6 +41,13 @@ SELECT ARRAY(
         ORDER BY reference {direction} OFFSET 0
     ) i WHERE id > %(low)s AND id < %(high)s ORDER BY id {direction} LIMIT %(limit)s);
 
+-- name: prefix_beyond
+-- Empty unless more than `window` items have the prefix.
+SELECT ARRAY(
+    SELECT id FROM queues.item
+    WHERE queue_id = %(queue)s AND reference BETWEEN %(prefix)s AND %(prefix)s || chr(1114111)
+    ORDER BY reference OFFSET %(window)s LIMIT 1);
+
 -- name: from_successful
 SELECT ARRAY(
     SELECT item_id FROM queues.result r
