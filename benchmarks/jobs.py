@@ -50,7 +50,8 @@ class Bench:
         """Waits until nothing else runs, and then a random while, so as not to fall in step with anybody's loop."""
         query = """
             SELECT NOT EXISTS (SELECT FROM dag_run WHERE state IN ('queued', 'running') AND dag_id <> 'queues_dispatcher')
-               AND ARRAY(SELECT state::text FROM task_instance WHERE dag_id = 'queues_dispatcher' ORDER BY 1) = ARRAY['deferred', %s]"""
+               AND ARRAY(SELECT state::text FROM task_instance WHERE dag_id = 'queues_dispatcher' ORDER BY 1)
+                   = ARRAY['deferred', %s]"""
         wait_until(lambda: self.metadata.execute(query, [dispatcher_state]).fetchone()[0], 300, 0.2)
         wait_until(lambda: not self.db.triggers.jobs("queued", live=True))
         time.sleep(1.5 + self.random.random())

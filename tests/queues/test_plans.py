@@ -95,3 +95,19 @@ def test_hot_calls_read_only_what_they_handle(dsn, monkeypatch, statistics):
 
     assert {name: cost for name, cost in read.items() if not within_bounds(CALLS[name][0], *cost)} == {}
     assert not within_bounds(100, *scan)
+
+
+def test_a_take_that_resumes_reads_none_of_the_dead_rows_at_the_head(queue, dsn, monkeypatch):
+    meter = Meter(queue.db, monkeypatch)
+    first = queue.add({})
+    queue.add_many({} for _ in range(40_000))
+    with psycopg.connect(dsn) as old, meter.link.conn as conn:
+        old.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        old.execute("SELECT count(*) FROM queues.ready")
+        queue.work_batches(lambda items: None, size=10_000, max_items=40_000)
+        take = "SELECT id FROM queues.take(NULL, %s, gen_random_uuid(), 'w', NULL, 1, NULL, false, %s)"
+        pages = [
+            meter(lambda after=after: conn.execute(take, [queue.id, after]))[1] for after in (None, first + 39_999)
+        ]
+    assert pages[0] > 300
+    assert pages[1] < 40

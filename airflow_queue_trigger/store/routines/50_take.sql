@@ -117,8 +117,9 @@ BEGIN
             WITH gone AS (
                 DELETE FROM queues.ready WHERE ctid = ANY (ARRAY(
                     SELECT ctid FROM queues.ready
-                    WHERE queue_id = p_queue AND (queue_id, rank, due, place) > (p_queue, from_rank, from_due, from_place)
-                    ORDER BY rank, due, place LIMIT p_limit FOR UPDATE SKIP LOCKED
+                    -- With `queue_id =`, the scan would start at the queue's head whatever the row comparison says.
+                    WHERE (queue_id, rank, due, place) > (p_queue, from_rank, from_due, from_place) AND queue_id <= p_queue
+                    ORDER BY queue_id, rank, due, place LIMIT p_limit FOR UPDATE SKIP LOCKED
                 )) RETURNING rank, due, place, item_id
             ) SELECT array_agg(item_id ORDER BY rank, due, place) INTO ids FROM gone;
             IF ids IS NULL AND p_after IS NOT NULL THEN
