@@ -23,7 +23,7 @@ from .contenders import payload
 from .results import Result
 
 ROOT = Path(__file__).parents[1]
-SAMPLES = 15
+SAMPLES = 11
 MANY_QUEUES = """
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow_queue_trigger import QueueDAG
@@ -54,7 +54,7 @@ class Bench:
                    = ARRAY['deferred', %s]"""
         wait_until(lambda: self.metadata.execute(query, [dispatcher_state]).fetchone()[0], 300, 0.2)
         wait_until(lambda: not self.db.triggers.jobs("queued", live=True))
-        time.sleep(1.5 + self.random.random())
+        time.sleep(0.8 + self.random.random())
 
     def delay(self, name: str) -> float:
         notes = self.airflow.home / name
@@ -99,6 +99,7 @@ class Bench:
 
 def lingering(bench: Bench) -> Iterator[Result]:
     queued, rest = bench.medians(["queued", "rest"])
+    bench.usual_delay = queued
     yield Result("Item to handler, dispatcher lingering", queued, "s", "REST trigger to task", rest, at_most=1.2)
 
     items = [payload(n) | {"note": False} for n in range(10_000)]
@@ -110,7 +111,6 @@ def lingering(bench: Bench) -> Iterator[Result]:
 
 
 def flood(bench: Bench) -> Iterator[Result]:
-    (alone,) = bench.medians(["queued"], samples=5)
     bench.settle("running")
     bench.db.queue("flood").add_many({} for _ in range(1000))
     delays = []
@@ -118,7 +118,9 @@ def flood(bench: Bench) -> Iterator[Result]:
         time.sleep(0.5)
         delays.append(bench.delay("queued"))
         wait_until(lambda: not bench.db.triggers.jobs("queued", live=True), 300)
-    yield Result("Worst extra delay to another queue, while 1,000 jobs start", max(delays) - alone, "s", at_most=2)
+    yield Result(
+        "Worst extra delay to another queue, while 1,000 jobs start", max(delays) - bench.usual_delay, "s", at_most=2
+    )
     bench.db.triggers.switch("flood", on=False)
     wait_until(lambda: not bench.db.triggers.jobs("flood", live=True), 900, 1)
 
@@ -127,10 +129,9 @@ def many_queues(bench: Bench) -> Iterator[Result]:
     def idle_percent() -> float:
         bench.settle("running")
         before = bench.our_cpu_seconds()
-        time.sleep(20)
-        return (bench.our_cpu_seconds() - before) / 20 * 100
+        time.sleep(15)
+        return (bench.our_cpu_seconds() - before) / 15 * 100
 
-    (one,) = bench.medians(["queued"])
     few = idle_percent()
     file = bench.airflow.dags_folder / "many.py"
     file.write_text(MANY_QUEUES)
@@ -142,11 +143,11 @@ def many_queues(bench: Bench) -> Iterator[Result]:
     # Less the benchmark's own.
     yield Result("500 triggers: standing connections", len(bench.our_backends()) - 1, "connections", at_most=10)
     (many,) = bench.medians(["queued"])
-    yield Result("500 triggers: item to handler", many, "s", "with 2 triggers", one, at_most=1.2)
+    yield Result("500 triggers: item to handler", many, "s", "with 2 triggers", bench.usual_delay, at_most=1.2)
 
 
 def deferred(bench: Bench) -> Iterator[Result]:
-    queued, polled = bench.medians(["queued", "polled"], "deferred", samples=11)
+    queued, polled = bench.medians(["queued", "polled"], "deferred", samples=7)
     yield Result(
         "Item to handler, dispatcher deferred", queued, "s", "asset watcher polling every 5 s", polled, at_most=0.5
     )

@@ -108,6 +108,10 @@ def test_an_overdue_item_is_mailed_once_after_a_failed_send_and_a_restart(airflo
         airflow.run("queues_sla")
         (mail,) = wait_until(lambda: mailbox.about(name))
         airflow.restart("scheduler")
+        # The dispatcher died with it, and later tests should not wait five minutes for Airflow to notice.
+        airflow.metadata(
+            "UPDATE task_instance SET last_heartbeat_at = now() - interval '1 hour' WHERE state = 'running'"
+        )
         airflow.run("queues_sla")
     assert mailbox.about(name) == [mail]
     assert mail["Subject"] == f"{name}: Items overdue"
