@@ -29,7 +29,7 @@ with DAG("polled", schedule=Asset("inbox", watchers=[AssetWatcher("poll", Pollin
 
 with QueueDAG("queued", "queued"):
 
-    @task.queue_worker("queued")
+    @task.queue_worker("queued", pre_execute=lambda context: note("queued task"))
     def handle(item):
         if item.data.get("note"):
             note("queued")

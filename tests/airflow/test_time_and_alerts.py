@@ -107,11 +107,11 @@ def test_an_overdue_item_is_mailed_once_after_a_failed_send_and_a_restart(airflo
         airflow.db.create_queue(orphan, dag_id=orphan)
         airflow.run("queues_sla")
         (mail,) = wait_until(lambda: mailbox.about(name))
+        # A task that died with the scheduler would look alive to later tests for five minutes.
+        airflow.api.set_paused("queues_dispatcher", True)
+        wait_until(lambda: not airflow.metadata("SELECT 1 FROM task_instance WHERE state IN ('queued', 'running')"), 60)
         airflow.restart("scheduler")
-        # The dispatcher died with it, and later tests should not wait five minutes for Airflow to notice.
-        airflow.metadata(
-            "UPDATE task_instance SET last_heartbeat_at = now() - interval '1 hour' WHERE state = 'running'"
-        )
+        airflow.api.set_paused("queues_dispatcher", False)
         airflow.run("queues_sla")
     assert mailbox.about(name) == [mail]
     assert mail["Subject"] == f"{name}: Items overdue"
