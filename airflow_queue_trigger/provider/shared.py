@@ -26,7 +26,8 @@ _opening = asyncio.Lock()
 async def find_connection(conn_id: str | None) -> Connection:
     conn_id = conn_id or config.setting("conn_id")
     try:
-        connection: Connection = await Connection.async_get(conn_id)
+        # In Airflow 3.2.0, a request that is cancelled halfway takes the whole triggerer down.
+        connection: Connection = await asyncio.shield(Connection.async_get(conn_id))
     except AirflowNotFoundException:
         raise no_connection(conn_id) from None
     return connection
