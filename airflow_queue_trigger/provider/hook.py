@@ -1,5 +1,6 @@
 """The queue database, by way of an Airflow connection."""
 
+import json
 from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -84,7 +85,8 @@ def open_database(
             f"The connection {connection.conn_id!r} is of type {connection.conn_type}. Queues need a Postgres one.",
             "conn_id",
         )
-    extra = connection.extra_dejson
+    # extra_dejson talks to the supervisor. From a thread of Airflow 3.2.0's triggerer, that takes the triggerer down.
+    extra = json.loads(connection.extra or "{}")
     known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
     given: dict[str, Any] = {
         "host": connection.host,

@@ -26,7 +26,7 @@ _opening = asyncio.Lock()
 async def find_connection(conn_id: str | None) -> Connection:
     conn_id = conn_id or config.setting("conn_id")
     try:
-        # In Airflow 3.2.0, a request that is cancelled halfway takes the whole triggerer down.
+        # Airflow 3.2.0 would take the reply to a cancelled request for that of the next one.
         connection: Connection = await asyncio.shield(Connection.async_get(conn_id))
     except AirflowNotFoundException:
         raise no_connection(conn_id) from None
