@@ -1,6 +1,7 @@
 """`airflow queues`. Every `airflow` command loads this module, so it only hands its arguments on."""
 
 import argparse
+import logging
 import sys
 
 from airflow.cli.cli_config import ActionCommand, Arg
@@ -11,13 +12,15 @@ class _AllArguments(Arg):
         # No argument can start with NUL, so this parser takes none for an option of its own, not even --help.
         parser.prefix_chars = "\0"
         parser.add_argument("arguments", nargs=argparse.REMAINDER)
-        # Airflow moves its log lines to stderr for a command that has an `output`.
-        parser.set_defaults(output=None)
 
 
 def _run(args: argparse.Namespace) -> None:
     from .main import main
 
+    # Airflow logs to stdout, where its lines would end up among ours.
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler, logging.StreamHandler) and handler.stream is sys.stdout:
+            handler.setStream(sys.stderr)
     sys.exit(main(args.arguments, in_airflow=True))
 
 

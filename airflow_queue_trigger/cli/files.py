@@ -76,6 +76,7 @@ def file_encoding(call: Call) -> str | None:
 
 def import_items(call: Call) -> int:
     from ..files import import_file
+    from ..files.columns import read_mappings
 
     args, queue = call.args, call.queue
     with _progress_bar() as progress:
@@ -86,7 +87,7 @@ def import_items(call: Call) -> int:
             skip_duplicates=args.skip_duplicates,
             dry_run=args.dry_run,
             again=args.again,
-            columns=_columns(args.column),
+            columns=read_mappings(args.column),
             encoding=file_encoding(call),
             progress=progress,
             **{option: getattr(args, option) for option in _READING_OPTIONS},
@@ -103,17 +104,6 @@ def import_items(call: Call) -> int:
             columns = ("line", "reference", "priority", "deadline", "postpone_until", "data")
             print_rows(report.to_json()["preview"], args.output, columns, "")
     return 1 if report.rejected else 0
-
-
-def _columns(pairs: list[str]) -> dict[str, str]:
-    columns = {
-        header: use.strip().lower() for header, equals, use in (pair.rpartition("=") for pair in pairs) if equals
-    }
-    if len(columns) < len(pairs):
-        raise InvalidInput(
-            "Write --column as HEADER=USE, once for a header: --column 'Invoice No=reference'.", "columns"
-        )
-    return columns
 
 
 @contextmanager

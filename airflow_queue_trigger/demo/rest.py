@@ -1,8 +1,7 @@
-"""The few calls to Airflow's REST API that the demo, tests and benchmarks need."""
+"""The few calls to Airflow's REST API that the demo needs."""
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
@@ -30,12 +29,6 @@ class RestClient:
             raise QueueError(f"Airflow answered {method} {path} with {reply.status_code}: {reply.text}")
         return reply.json() if reply.content else None
 
-    def dags(self) -> list[Record]:
-        return self._listing("dags", "dags")
-
-    def set_paused(self, dag_id: str, paused: bool) -> None:
-        self.call("PATCH", f"dags/{dag_id}", {"is_paused": paused})
-
     def trigger(self, dag_id: str, conf: Mapping[str, object] | None = None) -> str:
         """Start a run, and return its id."""
         run = self.call("POST", f"dags/{dag_id}/dagRuns", {"logical_date": None, "conf": conf or {}})
@@ -44,28 +37,6 @@ class RestClient:
     def runs(self, dag_id: str) -> list[Record]:
         """Oldest first."""
         return self._listing(f"dags/{dag_id}/dagRuns", "dag_runs", order_by="id")
-
-    def run(self, dag_id: str, run_id: str) -> Record:
-        return dict(self.call("GET", _run_path(dag_id, run_id)))
-
-    def set_run_state(self, dag_id: str, run_id: str, state: str) -> None:
-        self.call("PATCH", _run_path(dag_id, run_id), {"state": state})
-
-    def clear_run(self, dag_id: str, run_id: str) -> None:
-        self.call("POST", f"{_run_path(dag_id, run_id)}/clear", {"dry_run": False})
-
-    def delete_run(self, dag_id: str, run_id: str) -> None:
-        self.call("DELETE", _run_path(dag_id, run_id))
-
-    def delete_dag(self, dag_id: str) -> None:
-        self.call("DELETE", f"dags/{dag_id}")
-
-    def tasks(self, dag_id: str, run_id: str = "~") -> list[Record]:
-        """The task instances of one run, or of all."""
-        return self._listing(f"{_run_path(dag_id, run_id)}/taskInstances", "task_instances")
-
-    def xcom(self, dag_id: str, run_id: str, task_id: str, key: str = "return_value") -> Any:
-        return self.call("GET", f"{_run_path(dag_id, run_id)}/taskInstances/{task_id}/xcomEntries/{key}")["value"]
 
     def import_errors(self) -> dict[str, str]:
         """File name to traceback."""
@@ -81,7 +52,3 @@ class RestClient:
             records += page[key]
             if not page[key] or len(records) >= page["total_entries"]:
                 return records
-
-
-def _run_path(dag_id: str, run_id: str) -> str:
-    return f"dags/{dag_id}/dagRuns/{quote(run_id, safe='')}"

@@ -1,8 +1,8 @@
 """Decides what each column of a file is used for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from ..model.errors import InvalidFile
+from ..model.errors import InvalidFile, InvalidInput
 from .grid import name_key
 from .schema_types import SchemaTypes
 
@@ -32,6 +32,14 @@ _EXPORT_RECORDS = {
     *("id", "key", "created", "started", "ended", "transactionexecutiontime", "retryno.", "reviewername"),
     *("exceptionreason", "exceptiondetails", "output", "outputdata", "analytics", "analyticsdata"),
 }
+
+
+def read_mappings(pairs: Sequence[str]) -> dict[str, str]:
+    """From HEADER=USE, as people type it."""
+    columns = {header: use for header, equals, use in (pair.rpartition("=") for pair in pairs) if equals}
+    if len(columns) < len(pairs):
+        raise InvalidInput("Write each column as HEADER=USE, once for a header: 'Invoice No=reference'.", "column")
+    return columns
 
 
 class Columns:

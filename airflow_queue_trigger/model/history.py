@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from .items import Item, JsonObject, Status
-from .pages import ItemSummary
+from .items import Item, ItemSummary, JsonObject, Status
 
 _STATUS_AFTER = {
     **dict.fromkeys(("added", "cloned", "postponed", "released"), Status.NEW),

@@ -111,13 +111,10 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
-    """One attempt, as it was when read. `chain_id` is the id of the first attempt."""
-
+class _Attempt:
     id: int
     queue: str
     status: Status
-    data: JsonObject = field(repr=False)
     reference: str | None
     priority: Priority
     deadline: datetime | None
@@ -134,8 +131,22 @@ class Item:
     worker: str | None
     dag_id: str | None
     run_id: str | None
-    output: Any = field(repr=False)
-    analytics: Any = field(repr=False)
     failure: Failure | None
     review_status: ReviewStatus
     reviewer: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Item(_Attempt):
+    """One attempt, as it was when read. `chain_id` is the id of the first attempt."""
+
+    data: JsonObject = field(repr=False)
+    output: Any = field(repr=False)
+    analytics: Any = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ItemSummary(_Attempt):
+    """An Item without what may be large. `data_preview` is the start of the data's JSON, or None for large data."""
+
+    data_preview: str | None = field(repr=False)

@@ -1,42 +1,13 @@
 """What listings and actions on many items give back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
 from .filters import ItemFilter
-from .items import Failure, FailureKind, Priority, ReviewStatus, Status
+from .items import FailureKind, Status
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class ItemSummary:
-    """An Item without what may be large. `data_preview` is the start of the data's JSON, or None for large data."""
-
-    id: int
-    queue: str
-    status: Status
-    data_preview: str | None = field(repr=False)
-    reference: str | None
-    priority: Priority
-    deadline: datetime | None
-    risk_deadline: datetime | None
-    postpone_until: datetime | None
-    progress: str | None
-    retry_number: int
-    chain_id: int
-    revision: int
-    created_at: datetime
-    created_by: str | None
-    started_at: datetime | None
-    ended_at: datetime | None
-    worker: str | None
-    dag_id: str | None
-    run_id: str | None
-    failure: Failure | None
-    review_status: ReviewStatus
-    reviewer: str | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """What sensors wait for. Each condition gives None until it holds, and then what it found. None takes an item."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ..model.checks import check_count, check_text
@@ -8,6 +9,7 @@ from ..model.errors import InvalidSetting, ItemNotFound
 from ..model.items import MAX_REFERENCE_LENGTH, JsonObject
 
 if TYPE_CHECKING:
+    from .database import Database
     from .queue import Queue
 
 
@@ -42,4 +44,11 @@ def arrivals(queue: "Queue") -> int:
     return int(queue.db.store.value("awaiting/arrivals", queue=queue.id))
 
 
-CONDITIONS: dict[str, Callable[..., JsonObject | None]] = {"ready": ready, "drained": drained, "finished": finished}
+_OF_QUEUES: dict[str, Callable[..., JsonObject | None]] = {"ready": ready, "drained": drained, "finished": finished}
+
+
+def look(condition: str, subject: str, arguments: JsonObject, db: "Database") -> JsonObject | None:
+    """`subject` names a queue, or for "working_time" a calendar."""
+    if condition == "working_time":
+        return {} if db.calendars.time_until_work(subject) == timedelta(0) else None
+    return _OF_QUEUES[condition](db.queue(subject), **arguments)

@@ -12,8 +12,7 @@ from ..model.errors import QueueNotFound
 from ..model.filters import ItemFilter, check_filter
 from ..model.history import HistoryEntry
 from ..model.intake import Intake
-from ..model.items import AddResult, FailureKind, Item, JsonObject, NewItem, OnError, Priority, Status
-from ..model.pages import ItemSummary
+from ..model.items import AddResult, FailureKind, Item, ItemSummary, JsonObject, NewItem, OnError, Priority, Status
 from ..model.schemas import Schema
 from ..model.work import Plan
 from ..store.session import Row

@@ -8,8 +8,7 @@ import orjson
 from ..model.errors import ItemNotFound
 from ..model.filters import check_id
 from ..model.history import HistoryEntry, history_of
-from ..model.items import PRIORITIES, Failure, FailureKind, Item, ReviewStatus, Status
-from ..model.pages import ItemSummary
+from ..model.items import PRIORITIES, Failure, FailureKind, Item, ItemSummary, ReviewStatus, Status
 from ..store.link import Link
 from ..store.sql import id_array
 from ..store.store import Store
@@ -67,42 +66,31 @@ def history(queue: "Queue", item_id: int) -> list[HistoryEntry]:
 
 def items(queue: "Queue", ids: Sequence[int]) -> Iterator[Item]:
     """In the order given, leaving out those that are not there."""
-    name, loads = queue.name, orjson.loads
+    loads = orjson.loads
     for row in _rows(queue, ids, b"t"):
-        output, analytics, kind, reason, details, review_status, reviewer, _ = row[19:]
-        values: tuple[Any, ...] = (
-            row[0],
-            name,
-            _STATUSES[row[1]],
-            loads(row[2]),
-            row[3],
-            PRIORITIES[row[4]],
-            *row[5:19],
-            output and loads(output),
-            analytics and loads(analytics),
-            None if reason is None else Failure(kind and FailureKind(kind), reason, details),
-            _REVIEW_STATUSES[review_status],
-            reviewer,
-        )
-        yield Item(*values)
+        data, output, analytics = row[23:26]
+        yield Item(*_values(queue, row, loads(data), output and loads(output), analytics and loads(analytics)))
 
 
 def summaries(queue: "Queue", ids: Sequence[int]) -> Iterator[ItemSummary]:
     for row in _rows(queue, ids, b"f"):
-        kind, reason, _, review_status, reviewer, _ = row[21:]
-        values: tuple[Any, ...] = (
-            row[0],
-            queue.name,
-            _STATUSES[row[1]],
-            row[2],
-            row[3],
-            PRIORITIES[row[4]],
-            *row[5:19],
-            None if reason is None else Failure(kind and FailureKind(kind), reason),
-            _REVIEW_STATUSES[review_status],
-            reviewer,
-        )
-        yield ItemSummary(*values)
+        yield ItemSummary(*_values(queue, row, row[23]))
+
+
+def _values(queue: "Queue", row: Any, *payloads: Any) -> tuple[Any, ...]:
+    kind, reason, details, review_status, reviewer = row[18:23]
+    return (
+        row[0],
+        queue.name,
+        _STATUSES[row[1]],
+        row[2],
+        PRIORITIES[row[3]],
+        *row[4:18],
+        None if reason is None else Failure(kind and FailureKind(kind), reason, details),
+        _REVIEW_STATUSES[review_status],
+        reviewer,
+        *payloads,
+    )
 
 
 def _rows(queue: "Queue", ids: Sequence[int], payloads: bytes) -> Iterator[Any]:

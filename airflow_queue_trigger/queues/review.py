@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from ..model.checks import check_count, check_text, name_key
 from ..model.errors import InvalidInput
 from ..model.filters import END_OF_IDS, ItemFilter
-from ..model.items import FailureKind, ReviewStatus, Status
-from ..model.pages import ActionResult, ItemSummary, ReviewGroup
+from ..model.items import FailureKind, ItemSummary, ReviewStatus, Status
+from ..model.pages import ActionResult, ReviewGroup
 from . import reading
 from .acting import Action, Which
 from .actions import RETRIABLE

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 from ..model.checks import check_count
 from ..model.errors import InvalidInput, ItemNotFound
 from ..model.filters import END_OF_IDS, ItemFilter, check_filter, check_id
-from ..model.items import Item
-from ..model.pages import Count, ItemSummary, Page
+from ..model.items import Item, ItemSummary
+from ..model.pages import Count, Page
 from . import reading
 from .matching import Matcher, stored_counts
 

@@ -13,6 +13,7 @@ from airflow_queue_trigger import (
     AddItemsOperator,
     CreateQueueOperator,
     ExportItemsOperator,
+    ItemsReadySensor,
     ItemsRefused,
     QueueError,
     QueueHook,
@@ -80,6 +81,15 @@ def test_create_leaves_an_existing_queue_alone(hook_on_db, db):
     for retries in (2, 5):
         CreateQueueOperator(task_id="create", queue_name="q", settings={"max_retries": retries}).execute({})
     assert db.queue("q").settings.max_retries == 2
+
+
+def test_a_sensor_that_may_not_defer_answers_each_poke(hook_on_db, queue):
+    sensor = ItemsReadySensor(task_id="two", queue_name="invoices", min_items=2, deferrable=False)
+    answers = []
+    for _ in range(2):
+        queue.add({})
+        answers.append(sensor.poke({}).is_done)
+    assert answers == [False, True]
 
 
 def test_export_to_object_storage(hook_on_db, queue, tmp_path):

@@ -142,7 +142,7 @@ def test_a_retried_task_adds_once_and_data_is_not_rendered(airflow, started):
 def test_sensors_wait_deferred_and_follow_retries(airflow, started):
     run = started["sensors"]
     waiting = dict.fromkeys(("ready", "drained", "good", "bad"), "deferred") | {"never": "skipped"}
-    wait_until(lambda: states(airflow, run.dag_id) == waiting, 90, 0.2, lambda: airflow.logs(run.dag_id))
+    wait_until(lambda: states(airflow, run.dag_id) == waiting, 90, 0.2, lambda: states(airflow, run.dag_id))
     run.queue.add({}, reference="bad")
     wait_until(lambda: states(airflow, run.dag_id)["ready"] != "deferred")
     run.queue.claim(reference="good").fail("Timed out", kind="application")

@@ -91,6 +91,8 @@ def mailbox(airflow):
         """,
         "queue_system.py",
     )
+    # The parse that ended last may have begun before the file was replaced.
+    wait_until(lambda: airflow.api.call("GET", "dags/queues_housekeeping/tasks")["total_entries"] == 2, 60, 0.2)
     yield mailbox
     airflow.deploy_example("queue_system.py")
 

@@ -91,6 +91,11 @@ def test_a_closed_pipe_ends_quietly(dsn, queue):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
+def allow_interrupts():
+    """Tests that were started in the background pass an ignored SIGINT on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_an_import_shows_progress_and_ctrl_c_adds_nothing(dsn, queue, tmp_path):
     path = tmp_path / "items.csv"
     path.write_text("Reference\nA\n")
@@ -98,7 +103,9 @@ def test_an_import_shows_progress_and_ctrl_c_adds_nothing(dsn, queue, tmp_path):
     with psycopg.connect(dsn) as blocker:
         blocker.execute("LOCK queues.ready IN EXCLUSIVE MODE")
         command = [PROGRAM, "import", "invoices", path, "--dsn", dsn]
-        with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        with subprocess.Popen(
+            command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, preexec_fn=allow_interrupts
+        ) as process:
             os.close(terminal)
             shown = b""
             while b"100%" not in shown:

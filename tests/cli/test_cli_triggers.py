@@ -82,6 +82,11 @@ def test_doctor_finds_a_missing_schema_or_database(cli, empty_dsn):
     assert about(findings(cli, "--dsn", missing), "connection").startswith("problem")
 
 
+def test_doctor_finds_a_read_only_connection(cli, dsn):
+    read_only = psycopg.conninfo.make_conninfo(dsn, options="-c default_transaction_read_only=on")
+    assert "Connect to the primary" in about(findings(cli, "--dsn", read_only), "connection")
+
+
 def test_doctor_finds_an_old_snapshot(cli, dsn, monkeypatch):
     with psycopg.connect(dsn) as reader:
         reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")

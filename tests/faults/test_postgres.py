@@ -18,7 +18,7 @@ from airflow_queue_trigger import NewItem, SchemaOutdated, Status, connect
 from airflow_queue_trigger.localdb import LocalPostgres, Process, free_port
 from airflow_queue_trigger.localdb.process import port_is_free
 from airflow_queue_trigger.model.errors import DatabaseUnavailable
-from airflow_queue_trigger.queues import housekeeping
+from airflow_queue_trigger.queues import health, housekeeping
 from tests.faults.proxy import Proxy
 from tests.faults.worker import side_by_side
 from tests.support.clock import from_now
@@ -133,6 +133,8 @@ def test_everything_through_pgbouncer(db, dsn, pgbouncer, listens_directly):
         Rig(pooled).step()
         assert [job.state for job in pooled.triggers.jobs("pooled")] == ["queued"]
         housekeeping.run(pooled)
+        [wake_ups] = [finding for finding in health.examine_server(pooled) if finding.subject == "wake-ups"]
+        assert wake_ups.level == ("ok" if listens_directly else "warning")
         assert_counts_exact(queue)
     # A lock or a statement left on a server connection would meet some other client.
     assert not sql(db, WAITERS)

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from airflow_queue_trigger import connect, demo
-from airflow_queue_trigger.demo.rest import RestClient
+from tests.support.rest import AirflowApi
 from tests.support.waiting import wait_until
 
 DEMO = [Path(sys.executable).with_name("airflow-queues"), "demo"]
@@ -35,7 +35,7 @@ def test_ctrl_c_leaves_nothing_behind_and_the_next_run_finishes(tmp_path, capsys
             wait_until(lambda: (home / "demo.json").exists() or first.poll() is not None, 180)
             assert (home / "demo.json").stat().st_mode & 0o777 == 0o600
             details = json.loads((home / "demo.json").read_text())
-            api = RestClient(details["url"], "viewer", details["passwords"]["viewer"])
+            api = AirflowApi(details["url"], "viewer", details["passwords"]["viewer"])
             own = wait_until(lambda: [dag for dag in api.dags() if dag["dag_id"] == "my_own"], 60, 0.5)
             assert not own[0]["is_paused"]
             with connect(details["dsn"]) as db:

@@ -1,4 +1,4 @@
-"""A real Airflow for tests. REST calls are on `.api`; see `airflow_queue_trigger.demo.rest`."""
+"""A real Airflow for tests. REST calls are on `.api`; see `tests.support.rest`."""
 
 import json
 import secrets
@@ -11,6 +11,7 @@ import psycopg
 
 import airflow_queue_trigger
 from airflow_queue_trigger.demo.launcher import LocalAirflow
+from tests.support.rest import AirflowApi
 from tests.support.waiting import wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "dags"
@@ -35,6 +36,9 @@ class AirflowUnderTest(LocalAirflow):
     @cached_property
     def db(self):
         return airflow_queue_trigger.connect(self.dsn)
+
+    def login(self, user):
+        return AirflowApi(self.url, user, self.passwords[user])
 
     def start(self):
         self.db.migrate()

@@ -1,6 +1,7 @@
 """A person at a browser, logged in to Airflow."""
 
 import re
+from importlib.metadata import version
 
 from playwright.sync_api import expect
 
@@ -32,6 +33,17 @@ class Person:
 
     def open(self, path):
         return self.page.frames[1].goto(f"{self.airflow.url}/queues{path}")
+
+    def reload_at(self, part_of_address):
+        """Airflow 3.2 keeps its own address while the frame moves on, so there the page's link has to do."""
+        if version("apache-airflow").startswith("3.2."):
+            link = self.frame.get_by_role("link", name="Link to this page")
+            expect(link).to_have_attribute("href", re.compile(part_of_address))
+            with self.page.frames[1].expect_navigation():
+                link.click()
+        else:
+            expect(self.page).to_have_url(re.compile(part_of_address))
+            self.page.reload()
 
     def click(self, name):
         """The first link or button of that name. One within the page is preferred to the navigation."""

@@ -145,11 +145,11 @@ WITH held AS MATERIALIZED (
     ) size
 )
 SELECT w.id, coalesce(w.status::text, CASE WHEN l.token IS NULL THEN 'new' ELSE 'in_progress' END),
-       CASE WHEN $3 THEN data::text WHEN pg_column_size(data) < 4000 THEN left(data::text, 200) END,
        reference, priority, deadline, risk_deadline, postpone_until, progress, retry_number, coalesce(chain_id, w.id),
        revision, created_at, created_by, coalesce(w.started_at, l.started_at), ended_at, coalesce(w.worker, l.worker),
-       j.dag_id, j.run_id, CASE WHEN $3 THEN output::text END, CASE WHEN $3 THEN analytics::text END,
-       failure_kind, reason, CASE WHEN $3 THEN details END, v.status, v.reviewer, running >= $4::float8
+       j.dag_id, j.run_id, failure_kind, reason, CASE WHEN $3 THEN details END, v.status, v.reviewer,
+       CASE WHEN $3 THEN data::text WHEN pg_column_size(data) < 4000 THEN left(data::text, 200) END,
+       CASE WHEN $3 THEN output::text END, CASE WHEN $3 THEN analytics::text END, running >= $4::float8
 FROM weighed w
 LEFT JOIN LATERAL (
     SELECT token, started_at, worker, job_id FROM queues.lease

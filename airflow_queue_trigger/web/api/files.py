@@ -6,11 +6,11 @@ from fastapi import Form, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from ...files import MAX_HTTP_FILE_BYTES, export_csv, import_file
-from ...model.errors import InvalidInput
+from ...files import MAX_HTTP_FILE_BYTES, import_file
+from ...files.columns import read_mappings
 from ...model.items import NewItem
 from ..access import AccessDep
-from ..paths import segment
+from ..download import csv_download
 from ..rights import Right
 from .filters import FILTER_PARAMETERS, filter_in_url
 from .items import own_key, status_of_adding
@@ -35,7 +35,7 @@ class Upload(Body):
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     header_line: int | None = None
-    all_rows: Annotated[bool, Field(description="From an export, queue every row and not only the New ones")] = False
+    all_rows: Annotated[bool, Field(description="Also add rows that look like totals or units")] = False
 
 
 class Imported(Added):
@@ -53,14 +53,12 @@ def upload_items(
     access: AccessDep, queue_name: str, form: Annotated[Upload, MULTIPART], response: Response
 ) -> Imported:
     """Adds the rows of a CSV, xlsx or JSON Lines file of up to 100 MB."""
-    if not all("=" in mapping for mapping in form.column):
-        raise InvalidInput("Write each column as HEADER=USE, such as Invoice=reference.", "column")
     report = import_file(
         access.queue(queue_name, Right.CREATE_ITEMS),
         form.file.file,
         filename=form.file.filename,
         key=own_key(access, form.key),
-        columns={header: use for header, _, use in (mapping.rpartition("=") for mapping in form.column)},
+        columns=read_mappings(form.column),
         max_bytes=MAX_HTTP_FILE_BYTES,
         **form.given("file", "key", "column"),
     )
@@ -77,8 +75,4 @@ def upload_items(
 )
 def export_items(access: AccessDep, request: Request, queue_name: str) -> StreamingResponse:
     queue = access.queue(queue_name, Right.VIEW_ITEMS)
-    return StreamingResponse(
-        export_csv(queue, filter_in_url(request, queue)),
-        media_type="text/csv",
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{segment(queue.name)}.csv"},
-    )
+    return csv_download(queue, filter_in_url(request, queue))

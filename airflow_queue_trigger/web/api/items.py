@@ -6,8 +6,7 @@ from fastapi import Query, Request, Response
 from pydantic import Field, SkipValidation, ValidationError
 
 from ...model.history import HistoryEntry
-from ...model.items import BadRow, Item, JsonObject, NewItem, Priority
-from ...model.pages import ItemSummary
+from ...model.items import BadRow, Item, ItemSummary, JsonObject, NewItem, Priority
 from ..access import Access, AccessDep
 from ..errors import refusal_of
 from ..json_route import MOST_ITEMS_IN_A_BODY

@@ -1,6 +1,5 @@
 """Review of failed and abandoned items, and comments."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -9,14 +8,14 @@ from pydantic import Field
 from ...model.errors import InvalidInput, NotFound
 from ...model.filters import ItemFilter
 from ...model.history import Comment
-from ...model.items import FailureKind, Item, Status
-from ...model.pages import ActionResult, ItemSummary
+from ...model.items import Item, ItemSummary
+from ...model.pages import ActionResult, ReviewGroup
 from ...queues.queue import Queue
 from ..access import Access, AccessDep
 from ..rights import Right
 from .filters import Selection
 from .routing import ITEM, QUEUE, new_router
-from .shapes import Body, Limit, Offset, PathId, Reply
+from .shapes import Body, Limit, Offset, PathId, Reply, reply_of
 
 router = new_router("Review")
 
@@ -46,16 +45,9 @@ class Requests(Reply):
     items: list[ItemSummary]
 
 
-class Group(Reply):
+class Group(reply_of(ReviewGroup, without="where")):  # type: ignore[misc]
     """Items that ended the same way. `filter` chooses them in the calls that act on many."""
 
-    queue: str
-    status: Status
-    failure_kind: FailureKind | None
-    reason: str
-    count: int
-    oldest_id: int
-    last_ended_at: datetime
     filter: dict[str, object]
 
 

@@ -83,9 +83,10 @@ def body_of(source: type, **overrides: Any) -> Any:
     return create_model(f"{source.__name__}Body", __base__=Body, **declared)
 
 
-def reply_of(source: type, **overrides: Any) -> Any:
+def reply_of(source: type, without: str | None = None, **overrides: Any) -> Any:
     """A base class with the fields of a dataclass."""
-    return create_model(f"{source.__name__}Reply", __base__=Reply, **_hints(source, overrides))
+    hints = {name: hint for name, hint in _hints(source, overrides).items() if name != without}
+    return create_model(f"{source.__name__}Reply", __base__=Reply, **hints)
 
 
 class Refusal(Reply):

@@ -2,18 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
-from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
 
-from ...files import export_csv
 from ...model.dates import describe_datetime
 from ...model.filters import FILTER_NAMES, ItemFilter
 from ...model.items import FailureKind, Priority, ReviewStatus, Status
 from ...model.pages import Count
 from ...provider.config import sla_horizon
 from ...queues.queue import Queue
+from ..download import csv_download
 from ..rights import Right
 from .actions import allowed_actions, filter_in
 from .forms import Form
@@ -82,11 +80,7 @@ def prediction(view: ViewDep, name: QueueName) -> Response:
 @router.get("/queue/export")
 def export(view: ViewDep, name: QueueName) -> Response:
     queue = view.access.queue(name, Right.VIEW_ITEMS)
-    return StreamingResponse(
-        export_csv(queue, filter_in(view, queue)),
-        media_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(queue.name, safe='')}.csv"},
-    )
+    return csv_download(queue, filter_in(view, queue))
 
 
 @router.get("/time")

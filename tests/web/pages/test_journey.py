@@ -1,7 +1,6 @@
 """An operator's day, from an empty Airflow to an export, with real DAG runs."""
 
 import csv
-import re
 
 import pytest
 from playwright.sync_api import expect
@@ -95,8 +94,7 @@ def journey(new_person, airflow):
     me.click(name)
     me.main.locator("[data-status=successful]").click()
     me.sees("3 items match")
-    expect(me.page).to_have_url(re.compile("status=successful"))
-    me.page.reload()
+    me.reload_at("status=successful")
     me.sees("3 items match")
     with me.page.expect_download() as download:
         me.click("Export CSV")

@@ -1,4 +1,3 @@
-import re
 from datetime import UTC, timedelta
 from urllib.parse import quote
 
@@ -48,8 +47,7 @@ def test_markup_shows_as_text_on_every_page(admin, pages):
 
     admin.open("/")
     admin.click(MARKUP)
-    expect(admin.page).to_have_url(re.compile("queue="))
-    admin.page.reload()
+    admin.reload_at("queue=")
     expect(admin.main.get_by_role("heading", level=1)).to_have_text(MARKUP)
 
 
