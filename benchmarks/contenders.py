@@ -11,9 +11,11 @@ import time
 from datetime import timedelta
 
 import asyncpg
+import orjson
 import pgmq
 import pgqueuer
 import procrastinate
+import psycopg
 import uvloop
 from pgmq.install import install_pgmq_from_sql
 from pgmq.notify_listener import AsyncNotificationListener
@@ -103,6 +105,27 @@ class OursChecked(Ours):
     @staticmethod
     def add(dsn, calls, mark):
         Ours.add(dsn, [[NewItem(data, f"INV-{data['n']:08}") for data in call] for call in calls], mark)
+
+
+class BareCopy:
+    """No queue at all: the least that Postgres does to store JSON under a key, with nothing checked by the client."""
+
+    name = "bare COPY"
+
+    @staticmethod
+    def install(dsn):
+        with psycopg.connect(dsn) as conn:
+            conn.execute("CREATE TABLE bare (id bigserial PRIMARY KEY, data json)")
+
+    @staticmethod
+    def add(dsn, calls, mark):
+        with psycopg.connect(dsn, autocommit=True) as conn:
+            mark()
+            for call in calls:
+                with conn.cursor().copy("COPY bare (data) FROM STDIN") as copy:
+                    for start in range(0, len(call), 100):
+                        copy.write(b"\n".join(map(orjson.dumps, call[start : start + 100])) + b"\n")
+            mark()
 
 
 async def _pgmq(dsn):

@@ -11,11 +11,11 @@ import psycopg
 
 from airflow_queue_trigger.localdb import LocalPostgres
 
-from .contenders import PEERS, Ours, OursChecked, Procrastinate, payload
+from .contenders import PEERS, BareCopy, Ours, OursChecked, Procrastinate, payload
 from .processes import rate
 from .results import Result
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def _calls(count: int, size: int) -> list:
@@ -72,7 +72,7 @@ CASES = [
 
 
 def compare(postgres: LocalPostgres, name: str, measure: Callable, target: dict, peers=PEERS) -> Iterator[Result]:
-    contenders = [Ours, *peers, *([OursChecked] if name.startswith("Bulk") else [])]
+    contenders = [Ours, *peers, *([OursChecked, BareCopy] if name.startswith("Bulk") else [])]
     figures = {contender: [] for contender in contenders}
     for turn in range(ROUNDS):
         for contender in contenders[turn:] + contenders[:turn]:
@@ -87,6 +87,7 @@ def compare(postgres: LocalPostgres, name: str, measure: Callable, target: dict,
         yield Result(
             f"{name}, schema and unique references", medians[OursChecked], "items/s", best.name, medians[best], 1
         )
+        yield Result(f"{name}: the floor, one bare COPY", medians[BareCopy], "rows/s", best.name, medians[best])
 
 
 def run(postgres: LocalPostgres) -> Iterator[Result]:

@@ -1,8 +1,11 @@
 """What a queue accepts, as it stands under one version of its settings."""
 
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
+
+import orjson
 
 from .checks import check_choice, check_moment, check_text
 from .errors import InvalidItem
@@ -13,6 +16,7 @@ from .settings import QueueSettings
 
 MAX_PROGRESS_LENGTH = 10_000
 
+_NORMAL = Priority.NORMAL
 _PRIORITY_INDEX: dict[Any, int] = {priority: index for index, priority in enumerate(PRIORITIES)}
 
 # Data, reference, priority index, deadline, risk deadline, postpone time and progress.
@@ -30,30 +34,32 @@ def encode_moment(value: datetime | None, field: str) -> bytes | None:
 class Intake:
     def __init__(self, settings: QueueSettings) -> None:
         self._settings = settings
+        self._max_bytes = settings.max_item_bytes
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
         given = {what: getattr(self._settings, f"{what}_schema") for what in ("data", "output", "analytics")}
         return {what: Schema(schema, what) for what, schema in given.items() if schema is not None}
 
+    @cached_property
+    def _check_data(self) -> Callable[[object], None] | None:
+        return self.schemas["data"].check if "data" in self.schemas else None
+
     def data(self, data: object) -> bytes:
-        raw = encode(data, self._settings.max_item_bytes)
-        if raw[0] != 0x7B:
+        if type(data) is not dict and not isinstance(data, Mapping):
             raise InvalidItem(
                 f'The data must be a JSON object (a dict), such as {{"amount": 120}}, not {type(data).__name__}.',
                 "data",
             )
-        if schema := self.schemas.get("data"):
-            schema.check(raw)
-        return raw
+        return encode(data, self._max_bytes, "data", self._check_data)
 
     def value(self, value: object, what: str) -> bytes | None:
         """Output or analytics, which may be any JSON value."""
-        return None if value is None else encode(value, self._settings.max_item_bytes, what)
+        return None if value is None else encode(value, self._max_bytes, what)
 
     def check_fit(self, raw: bytes | None, what: str) -> None:
         if raw is not None and (schema := self.schemas.get(what)):
-            schema.check(raw)
+            schema.check(orjson.loads(raw))
 
     def reference(self, reference: object) -> str | None:
         if reference is not None and reference != "":
@@ -67,7 +73,7 @@ class Intake:
     def item(self, item: NewItem) -> Checked:
         priority, progress = item.priority, item.progress
         deadline, risk, postpone = item.deadline, item.risk_deadline, item.postpone_until
-        if not (isinstance(priority, str) and priority in _PRIORITY_INDEX):
+        if priority is not _NORMAL and not (isinstance(priority, str) and priority in _PRIORITY_INDEX):
             priority = check_choice(priority, Priority, "priority", InvalidItem)
         return (
             self.data(item.data),

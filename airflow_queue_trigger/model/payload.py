@@ -1,7 +1,7 @@
 """Values to JSON, such that what comes out equals what went in."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
@@ -21,20 +21,28 @@ _INTEGERS = range(-(2**63), 2**64)
 _STRICT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_SUBCLASS
 
 
-def encode(value: object, max_bytes: int = DEFAULT_MAX_BYTES, what: str = "data") -> bytes:
-    """Raises InvalidItem, naming the place, for anything that JSON in Postgres cannot hold."""
+def encode(
+    value: object, max_bytes: int = DEFAULT_MAX_BYTES, what: str = "data", check: Callable[[Any], None] | None = None
+) -> bytes:
+    """Raises InvalidItem, naming the place, for anything that JSON in Postgres cannot hold.
+
+    `check` gets the value as it will be stored, so a datetime as a string.
+    """
     try:
         if _room_after(value, max_bytes, MAX_DEPTH) < 0:
             raise _too_large(what, max_bytes)
         raw = orjson.dumps(value, option=_STRICT)
     except TypeError:
-        raw = orjson.dumps(_Walk(what, max_bytes).plain(value, ()))
+        value = _Walk(what, max_bytes).plain(value, ())
+        raw = orjson.dumps(value)
     else:
         # orjson lets NUL through. Looking for one byte is several times quicker than looking for its whole escape.
         if _BACKSLASH in raw and b"\\u0000" in raw:
             _Walk(what, max_bytes).plain(value, ())
     if len(raw) > max_bytes:
         raise _too_large(what, max_bytes)
+    if check is not None:
+        check(value)
     return raw
 
 

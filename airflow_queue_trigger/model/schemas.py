@@ -38,9 +38,8 @@ class Schema:
             body, retriever=_refuse_reference, validate_formats=True, mask="the value"
         )
 
-    def check(self, raw: bytes | str) -> None:
-        """Checks the encoded value, so that a datetime is the string that it will be stored as."""
-        value = orjson.loads(raw)
+    def check(self, value: object) -> None:
+        """For a value in the types of JSON."""
         if self._validator.is_valid(value):
             return
         found = [error for error, _ in zip(self._validator.iter_errors(value), range(_MOST_PROBLEMS), strict=False)]

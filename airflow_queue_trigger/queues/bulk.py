@@ -1,15 +1,17 @@
 """Adding many items in one transaction, a chunk at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import psycopg
 
 from ..model.errors import DatabaseUnavailable, DuplicateReference, InvalidInput, InvalidItem, QueueError, QueueNotFound
 from ..model.items import AddResult, BadRow, ItemsRefused, JsonObject, NewItem, OnError, Rejected
-from ..store.item_rows import HEADER, TRAILER, ItemRows
+from ..store.item_rows import HEADER, TRAILER, UNSCHEDULED, ItemRows
 from ..store.link import Link
 from ..store.session import Session, Undo
+from ..store.sql import query
 from ..store.tokens import new_token
 from .adding import check_connection
 
@@ -20,7 +22,10 @@ Addable = JsonObject | NewItem | BadRow
 
 _CHUNK_ITEMS = 10_000
 _CHUNK_BYTES = 8 * 1024 * 1024
-_BLOCK_BYTES = 16 * 1024
+_BLOCK_BYTES = 8 * 1024
+_BETTER_ROW_BY_ROW = range(200, 6000)
+# For fewer items, starting a second COPY costs more than it saves.
+_LEAST_TO_COPY_LINE = 3000
 
 
 class Options(NamedTuple):
@@ -84,6 +89,7 @@ class _BulkAdd:
         self._finished = False
         # The current chunk: how many items it has, and where each came from if it may be refused as a duplicate.
         self._count = 0
+        self._unscheduled = True
         self._origins: list[tuple[int, int | None]] = []
         self.result = AddResult()
 
@@ -108,11 +114,14 @@ class _BulkAdd:
             return
 
         rows, source = ItemRows(queue.id, queue.db.actor, *times), enumerate(items)
+        statement = query("add/copy")
+        if streaming and length_hint(items) in _BETTER_ROW_BY_ROW:
+            statement += "\n" + query("add/row_by_row")
         while not self._finished:
             blocks = self._next_chunk(source, rows)
-            session.copy("add/copy", blocks if streaming else list(blocks))
+            session.copy(statement, blocks if streaming else list(blocks))
             if self._count:
-                last_id = self._admit(session, last_id)
+                last_id = self._admit(session, rows, last_id)
 
         result.rejected.sort(key=lambda rejected: rejected.index)
         if options.on_error == "stop":
@@ -137,19 +146,20 @@ class _BulkAdd:
 
     def _next_chunk(self, source: Iterator[tuple[int, Addable]], rows: ItemRows) -> Iterator[bytes]:
         intake, unique = self._queue.intake, self._queue.settings.unique_references
-        check_data, plain_row = intake.data, rows.plain_row
+        check_data, check_item, plain_row, row = intake.data, intake.item, rows.plain_row, rows.row
         block = bytearray(HEADER)
         count = sent = 0
-        self._origins = []
+        self._origins, self._unscheduled = [], True
         for index, given in source:
             try:
                 if type(given) is dict and not unique:
                     block += plain_row(check_data(given))
-                elif isinstance(given, BadRow):
-                    raise given.error
                 else:
-                    item = given if isinstance(given, NewItem) else NewItem(given)
-                    block += rows.row(intake.item(item))
+                    item = given if type(given) is NewItem else _new_item(given)
+                    checked = check_item(item)
+                    block += row(checked)
+                    if checked[2:6] != UNSCHEDULED:
+                        self._unscheduled = False
                     if unique:
                         self._origins.append((index, item.line))
             except InvalidItem as error:
@@ -169,11 +179,15 @@ class _BulkAdd:
         self._count = count
         yield bytes(block) + TRAILER
 
-    def _admit(self, session: Session, after_id: int) -> int:
+    def _admit(self, session: Session, rows: ItemRows, after_id: int) -> int:
         """Returns the chunk's last id."""
         skipping, stopping = self._options.skip_duplicates, self._options.on_error == "stop"
-        answer = session.call("add/admit", _arguments(self._queue.id, after_id, self._count, skipping, stopping))
-        duplicates = [row[1:] for row in answer if row[1] is not None]
+        alike = self._unscheduled and self._count >= _LEAST_TO_COPY_LINE
+        answer = session.call("add/admit", _arguments(self._queue.id, after_id, self._count, skipping, stopping, alike))
+        last_id: int = answer[0][0]
+        if (rank := answer[0][1]) is not None:
+            session.copy(query("add/copy_line"), rows.line(rank, range(last_id - self._count + 1, last_id + 1)))
+        duplicates = [row[2:] for row in answer if row[2] is not None]
         if skipping:
             self.result.skipped_duplicates += len(duplicates)
         else:
@@ -182,8 +196,13 @@ class _BulkAdd:
                 self._reject(index, line, reference, _duplicate_error(reference, holder, message))
         stopped_at = duplicates[0][0] if duplicates and stopping and not skipping else None
         self.result.added += self._count - len(duplicates) if stopped_at is None else stopped_at
-        last_id: int = answer[0][0]
         return last_id
+
+
+def _new_item(given: Addable) -> NewItem:
+    if isinstance(given, BadRow):
+        raise given.error
+    return given if isinstance(given, NewItem) else NewItem(given)
 
 
 def _arguments(*values: object) -> list[bytes]:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import orjson
+
 from ..model import outcomes
 from ..model.errors import InvalidItem, QueueNotFound
 from ..model.items import FailureKind
@@ -164,7 +166,7 @@ class Taker:
 
     def _fits(self, lease: Lease, row: tuple[Any, ...]) -> bool:
         try:
-            self._queue.stored_schema(row[13]).check(row[4])
+            self._queue.stored_schema(row[13]).check(orjson.loads(row[4]))
         except InvalidItem as error:
             lease.settle([row[3]], outcomes.failure(FailureKind.BUSINESS, error))
             return False

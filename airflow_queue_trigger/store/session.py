@@ -51,7 +51,7 @@ class Session:
         text = [None if argument is None else argument.decode() for argument in arguments]
         return psycopg.RawCursor(self.conn, row_factory=tuple_row).execute(query(name), text, binary=True).fetchall()
 
-    def copy(self, name: str, blocks: Iterable[bytes]) -> None:
-        with psycopg.Cursor(self.conn).copy(query(name)) as copy:
+    def copy(self, statement: str, blocks: Iterable[bytes]) -> None:
+        with psycopg.Cursor(self.conn).copy(statement) as copy:
             for block in blocks:
                 copy.write(block)

@@ -18,6 +18,7 @@ from airflow_queue_trigger import (
     ItemTooLarge,
     NewItem,
 )
+from tests.support.items import assert_counts_exact, sql
 
 text = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=12)
 scalars = (
@@ -146,6 +147,30 @@ def test_all_or_nothing_holds_across_chunks_and_for_a_failing_source(queue):
     assert queue.claim() is None
     with pytest.raises(InvalidInput, match="on_error"):
         queue.add_many([], on_error="ignore")
+
+
+@pytest.mark.parametrize("sla", [{}, {"sla": timedelta(hours=2), "risk_sla": timedelta(hours=1)}])
+@pytest.mark.parametrize("oddity", [None, "priority", "postponed", "duplicate", "another producer"])
+def test_a_large_bulk_add_gives_each_item_its_own_place_in_line(db, sla, oddity):
+    queue = db.create_queue("large", unique_references=True, **sla)
+    odd = {
+        "priority": NewItem({}, "odd", "low"),
+        "postponed": NewItem({}, "odd", postpone_until=datetime(2999, 1, 1, tzinfo=UTC)),
+        "duplicate": NewItem({}, "7"),
+    }
+
+    def items():
+        for n in range(14_000):
+            yield odd[oddity] if n == 5000 and oddity in odd else NewItem({}, str(n))
+            if n == 5000 and oddity == "another producer":
+                queue.add({}, reference="between")
+
+    queue.add_many(items(), "skip")
+    columns = "rank, due::text, place, item_id, risk_deadline"
+    line = sql(db, f"SELECT {columns} FROM queues.ready ORDER BY item_id")
+    assert line == sql(db, f"SELECT {columns} FROM queues.line WHERE postpone_until IS NULL ORDER BY item_id")
+    assert len(line) == 14_000 + {"postponed": -1, "duplicate": -1, "another producer": 1}.get(oddity, 0)
+    assert_counts_exact(queue)
 
 
 @pytest.mark.parametrize("unique_references", [True, False])

@@ -30,5 +30,13 @@ SELECT * FROM queues.begin_bulk($1, $2, $3, $4, $5);
 COPY queues.item (queue_id, created_at, created_by, priority, deadline, risk_deadline, postpone_until, reference, progress,
                   data) FROM STDIN (FORMAT binary);
 
+-- name: row_by_row
+-- Added to `copy`. Postgres holds back 1,000 rows to store them together, which is quicker, but leaves it idle while
+-- the client encodes the first of them. A volatile condition makes it store each row as it comes.
+WHERE random() >= 0;
+
 -- name: admit
-SELECT * FROM queues.admit($1, $2, $3, $4, $5);
+SELECT * FROM queues.admit($1, $2, $3, $4, $5, $6);
+
+-- name: copy_line
+COPY queues.ready (queue_id, rank, due, risk_deadline, place, item_id) FROM STDIN (FORMAT binary);

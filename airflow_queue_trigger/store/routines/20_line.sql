@@ -1,7 +1,15 @@
 -- These tables swing between empty and huge, so their statistics are always stale. Every routine that reads them pins
 -- the planner to index lookups.
 
--- Puts stored items in line. p_kind is how they are tallied: 'added' or 'requeued'.
+-- Tallies items that have joined the line, as 'added' or 'requeued', and wakes whoever waits for them.
+CREATE OR REPLACE FUNCTION queues.announce(p_queue integer, p_kind text, p_items integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO queues.tally (at, queue_id, kind, items) VALUES (clock_timestamp(), p_queue, p_kind, p_items);
+    PERFORM queues.wake(p_queue);
+END $$;
+
+-- Puts stored items in line.
 CREATE OR REPLACE FUNCTION queues.enqueue(p_queue integer, p_ids bigint[], p_kind text, p_consecutive boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -18,8 +26,7 @@ BEGIN
         SELECT queue_id, postpone_until, item_id FROM queues.line_of(p_queue, p_ids, p_consecutive)
         WHERE postpone_until > moment;
     END IF;
-    INSERT INTO queues.tally (at, queue_id, kind, items) VALUES (moment, p_queue, p_kind, cardinality(p_ids));
-    PERFORM queues.wake(p_queue);
+    PERFORM queues.announce(p_queue, p_kind, cardinality(p_ids));
 END $$;
 
 -- Takes items out of line, and returns those that were still in it. Call it before changing their order or times.

@@ -32,8 +32,12 @@ END $$;
 -- Puts the p_count items that this transaction has just copied in, all with ids above p_after, in line. Those whose
 -- reference is taken are deleted instead, and returned with their position in the chunk; with p_stop, so is everything
 -- behind the first. There is always a row, for `last_id`. `message` is NULL where the holder came in this same bulk add.
-CREATE OR REPLACE FUNCTION queues.admit(p_queue integer, p_after bigint, p_count integer, p_skip boolean, p_stop boolean)
-RETURNS TABLE (last_id bigint, "position" integer, reference text, holder bigint, message text)
+--
+-- With p_alike, the caller says that the items differ in nothing that orders them, and offers to COPY their rows into
+-- `ready`, which takes half the time. A `rank` accepts the offer, for the p_count ids that end with `last_id`.
+CREATE OR REPLACE FUNCTION queues.admit(
+    p_queue integer, p_after bigint, p_count integer, p_skip boolean, p_stop boolean, p_alike boolean
+) RETURNS TABLE (last_id bigint, rank smallint, "position" integer, reference text, holder bigint, message text)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
@@ -103,6 +107,11 @@ BEGIN
 
     IF refused = '{}' THEN
         last_id := newest;
+        IF p_alike AND newest - ids[1] + 1 = p_count THEN
+            rank := (SELECT rank FROM queues.line_of(p_queue, ARRAY[newest]));
+            PERFORM queues.announce(p_queue, 'added', p_count);
+            ids := '{}';
+        END IF;
         RETURN NEXT;
     ELSE
         DELETE FROM queues.item WHERE ctid = ANY (ARRAY(
