@@ -2,13 +2,17 @@
 
 import os
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 from airflow.sdk import DAG, Asset, AssetWatcher, task
 
 from airflow_queue_trigger import QueueDAG
-from benchmarks.polling_watcher import PollingTrigger
+from benchmarks.watchers import PollingTrigger
+
+DSN = os.environ["BENCH_DSN"]
 
 
 def note(name):
@@ -24,8 +28,26 @@ def first(name):
 with DAG("rest"):
     first("rest")
 
-with DAG("polled", schedule=Asset("inbox", watchers=[AssetWatcher("poll", PollingTrigger(os.environ["BENCH_DSN"]))])):
+with DAG("polled", schedule=Asset("inbox", watchers=[AssetWatcher("poll", PollingTrigger(DSN, "inbox", 5))])):
     first("polled")
+
+
+class Relay(TriggerDagRunOperator):
+    """The least that a deferred task can do to start a run: it wakes within 20 ms, and decides nothing."""
+
+    def execute(self, context):
+        self.defer(trigger=PollingTrigger(DSN, "relay_inbox", 0.02), method_name="woken")
+
+    def woken(self, context, event):
+        super().execute(context)
+
+
+with DAG("relay", schedule="@continuous", start_date=datetime(2026, 1, 1, tzinfo=UTC), max_active_runs=1) as relay:
+    Relay(task_id="relay", trigger_dag_id="relayed")
+relay.is_paused_upon_creation = True
+
+with DAG("relayed"):
+    first("relayed")
 
 with QueueDAG("queued", "queued"):
 

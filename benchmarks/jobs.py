@@ -44,13 +44,16 @@ class Bench:
         self.starters = {
             "rest": lambda: airflow.api.trigger("rest"),
             "polled": lambda: queues.execute("INSERT INTO inbox DEFAULT VALUES"),
+            "relayed": lambda: queues.execute("INSERT INTO relay_inbox DEFAULT VALUES"),
             "queued": lambda: self.queue.add({"note": True}),
         }
 
     def settle(self, dispatcher_state: str) -> None:
         """Waits until nothing else runs, and then a random while, so as not to fall in step with anybody's loop."""
         query = """
-            SELECT NOT EXISTS (SELECT FROM dag_run WHERE state IN ('queued', 'running') AND dag_id <> 'queues_dispatcher')
+            SELECT NOT EXISTS (SELECT FROM dag_run WHERE state IN ('queued', 'running')
+                               AND dag_id NOT IN ('queues_dispatcher', 'relay'))
+               AND NOT EXISTS (SELECT FROM task_instance WHERE dag_id = 'relay' AND state NOT IN ('deferred', 'success'))
                AND ARRAY(SELECT state::text FROM task_instance WHERE dag_id = 'queues_dispatcher' ORDER BY 1)
                    = ARRAY['deferred', %s]"""
         wait_until(lambda: self.metadata.execute(query, [dispatcher_state]).fetchone()[0], 300, 0.2)
@@ -153,10 +156,11 @@ def many_queues(bench: Bench) -> Iterator[Result]:
 
 
 def deferred(bench: Bench) -> Iterator[Result]:
-    queued, polled = bench.medians(["queued", "polled"], "deferred", samples=7)
-    yield Result(
-        "Item to handler, dispatcher deferred", queued, "s", "asset watcher polling every 5 s", polled, at_most=0.5
-    )
+    bench.airflow.api.call("PATCH", "dags/relay", {"is_paused": False})
+    _, polled, relayed = bench.medians(["queued", "polled", "relayed"], "deferred", samples=2 * SAMPLES - 1)
+    queued, against = statistics.median(bench.task_delays[1:]), "asset watcher polling every 5 s"
+    yield Result("Item to first task code, dispatcher deferred", queued, "s", against, polled, at_most=0.5)
+    yield Result("The floor: a bare deferred task that creates the run", relayed, "s", against, polled)
 
 
 def on_airflow(postgres: LocalPostgres, linger: str, *cases: Callable[[Bench], Iterator[Result]]) -> Iterator[Result]:
@@ -173,7 +177,7 @@ def on_airflow(postgres: LocalPostgres, linger: str, *cases: Callable[[Bench], I
             psycopg.connect(airflow.dsn, autocommit=True) as queues,
             psycopg.connect(airflow.metadata_dsn, autocommit=True) as metadata,
         ):
-            queues.execute("CREATE TABLE inbox ()")
+            queues.execute("CREATE TABLE inbox (); CREATE TABLE relay_inbox ()")
             with airflow:
                 bench = Bench(airflow, metadata, queues)
                 for case in cases:

@@ -4,10 +4,9 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
-from enum import Enum
+from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -20,8 +19,9 @@ FORMATS = ("table", "json", "yaml", "plain")
 Record = Mapping[str, Any]
 
 # Control characters, line separators, and those that reorder the text round them.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_UNSAFE_BUT_NEWLINE = re.compile(f"(?!\n){_UNSAFE.pattern}")
+_UNSAFE_RANGES = "\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_UNSAFE = re.compile(f"[\n{_UNSAFE_RANGES}]")
+_UNSAFE_BUT_NEWLINE = re.compile(f"[{_UNSAFE_RANGES}]")
 _PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)|(password\s*=\s*).*", re.IGNORECASE | re.DOTALL)
 _LONGEST_CELL = 500
 _LONGEST_LEADING_CELL = 70
@@ -56,7 +56,7 @@ def is_structured(output: str) -> bool:
 
 
 def fields_of(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
 
 
 def in_zone(record: Record, timezone: str) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def print_rows(rows: Iterable[Record], output: str, columns: Sequence[str], empt
     if output == "json":
         before = "["
         for row in rows:
-            print(before, _json(row), sep="\n", end="")
+            sys.stdout.write(f"{before}\n{_json(row)}")
             before = ","
         print("[]" if before == "[" else "\n]")
     elif output == "yaml":
@@ -78,7 +78,7 @@ def print_rows(rows: Iterable[Record], output: str, columns: Sequence[str], empt
     elif output == "plain":
         print(*columns, sep="\t")
         for row in rows:
-            print(*(_cell(row[column]) for column in columns), sep="\t")
+            print("\t".join([_cell(row[column]) for column in columns]))
     elif cells := [[_shortened(_cell(row[column]), _LONGEST_CELL) for column in columns] for row in rows]:
         _print_table(columns, cells)
     else:
@@ -101,36 +101,39 @@ def print_record(record: Record, output: str) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """In the types of JSON. A duration becomes the text that the options take."""
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, date):
-        return value.isoformat()
+    """For what orjson does not know. A duration becomes the text that the options take."""
     if isinstance(value, timedelta):
         return format_duration(value)
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(entry) for entry in value]
-    return _plain(fields_of(value)) if is_dataclass(value) else value
+    if isinstance(value, date):
+        return value.isoformat()
+    return dict(value) if isinstance(value, Mapping) else list(value)
+
+
+def _dumped(value: Any, option: int = 0) -> bytes:
+    return orjson.dumps(value, _plain, orjson.OPT_NON_STR_KEYS | option)
 
 
 def _escaped_within_quotes(document: str) -> str:
     return _UNSAFE_BUT_NEWLINE.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
 
 
-def _json(value: Any, option: int | None = None) -> str:
-    return _escaped_within_quotes(orjson.dumps(_plain(value), option=option).decode())
+def _json(value: Any, option: int = 0) -> str:
+    return _escaped_within_quotes(_dumped(value, option).decode())
 
 
-def _yaml(value: Any) -> str:
+@cache
+def _yaml_writer() -> Callable[[Any], str]:
     import yaml
 
-    class Dumper(yaml.SafeDumper):
+    class Dumper(yaml.CSafeDumper):
         def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
             return super().represent_scalar(tag, value, '"' if _UNSAFE.search(value) else style)
 
-    return _escaped_within_quotes(yaml.dump(_plain(value), Dumper=Dumper, allow_unicode=True, sort_keys=False))
+    return lambda value: yaml.dump(value, Dumper=Dumper, allow_unicode=True, sort_keys=False)
+
+
+def _yaml(value: Any) -> str:
+    return _escaped_within_quotes(_yaml_writer()(orjson.loads(_dumped(value))))
 
 
 def _cell(value: Any) -> str:

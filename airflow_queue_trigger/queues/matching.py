@@ -183,10 +183,10 @@ class Matcher:
         params["priority"] = [PRIORITIES.index(priority) for priority in where.priority or ()]
         tests = []
         for index, (path, text) in enumerate((where.data or {}).items()):
-            params[f"path{index}"], params[f"values{index}"] = path, _json_forms(text)
-            tests.append(
-                SQL(query("filter/data")).format(path=Placeholder(f"path{index}"), values=Placeholder(f"values{index}"))
-            )
+            forms = _json_forms(text)
+            parts = {"path": path, "values": forms, "hint": _hint(text, forms)}
+            params |= {f"{name}{index}": value for name, value in parts.items()}
+            tests.append(SQL(query("filter/data")).format(**{name: Placeholder(f"{name}{index}") for name in parts}))
         return conditions | {"data": SQL("\nAND ").join(tests)} if tests else conditions
 
 
@@ -197,3 +197,9 @@ def _json_forms(text: str) -> list[str]:
         if not isinstance(orjson.loads(text), str | dict | list):
             forms.append(text)
     return forms
+
+
+def _hint(text: str, forms: list[str]) -> str:
+    """Text that the stored JSON must have in it. Escapes and most numbers can be spelt in several ways."""
+    is_literal = forms[0] == f'"{text}"' and (len(forms) == 1 or (text.isdecimal() and len(text) < 16))
+    return text if is_literal else ""

@@ -1,7 +1,9 @@
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 import pytest
+from psycopg.types.json import Jsonb
 
 from airflow_queue_trigger import InvalidInput, ItemFilter, ItemNotFound, NewItem, Status
 from airflow_queue_trigger.model.jobs import RunTask
@@ -70,6 +72,24 @@ def test_each_condition_finds_its_items(db, queue, monkeypatch):
             assert queue.search.count(ItemFilter(**conditions)).value == len(expected.split()), conditions
     held.succeed()
     assert references(queue.items(run_id="run-1")) == ["held"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "sought"),
+    [
+        (1200.0, "1200"),
+        (1.5, "1.50"),
+        (1e18, "1000000000000000000"),
+        (0, "-0"),
+        ('a"b\\c\n', 'a"b\\c\n'),
+        ("請求", "請求"),
+    ],
+)
+def test_a_value_is_found_however_json_spells_it(queue, dsn, stored, sought):
+    queue.add_many([{"value": stored}, {"value": "other", "elsewhere": stored}])
+    with psycopg.connect(dsn) as conn:
+        conn.execute("SELECT queues.add('invoices', %s)", [Jsonb({"value": stored})])
+    assert [item.data for item in queue.items(data={"value": sought})] == [{"value": stored}] * 2
 
 
 def test_an_item_has_all_that_processing_added(db, queue):

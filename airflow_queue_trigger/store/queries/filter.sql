@@ -34,8 +34,9 @@ r.reason = %(reason)s;
 strpos(lower(r.reason), lower(%(reason_contains)s)) > 0;
 
 -- name: data
--- A key may itself have a dot in it.
-(coalesce(i.data #> string_to_array({path}, '.'), i.data -> {path}::text)::jsonb = ANY ({values}::jsonb[]));
+-- Looking for the hint in the text is much quicker than parsing it. A key may itself have a dot in it.
+CASE WHEN strpos(i.data::text, {hint}) > 0
+     THEN coalesce(i.data #> string_to_array({path}, '.'), i.data -> {path}::text)::jsonb = ANY ({values}::jsonb[]) END;
 
 -- name: reviewer
 v.reviewer = %(reviewer)s;

@@ -52,17 +52,21 @@ BEGIN
     DELETE FROM queues.lease WHERE token = p_token AND queue_id = p_queue AND item_ids = p_ids
     RETURNING started_at, metered_at, job_id, worker INTO held;
     IF NOT FOUND THEN
-        SELECT started_at, metered_at, job_id, worker INTO held FROM queues.lease
+        SELECT started_at, metered_at, job_id, worker,
+               CASE WHEN ended = 1 THEN array_remove(item_ids, p_ids[1])
+                    ELSE ARRAY(SELECT id FROM unnest(item_ids) id WHERE id NOT IN (SELECT unnest(p_ids))) END AS others
+        INTO held FROM queues.lease
         WHERE token = p_token AND queue_id = p_queue AND item_ids @> p_ids FOR UPDATE;
         IF NOT FOUND THEN
             RETURN queues.refuse_result(p_queue, p_token, p_ids, p_outcome, p_worker, json_build_object(
                 'outcome', p_outcome, 'output', p_output, 'analytics', p_analytics, 'reason', p_reason,
                 'details', p_details, 'until', p_until));
         END IF;
-        UPDATE queues.lease
-        SET metered_at = moment, item_ids = ARRAY(SELECT id FROM unnest(item_ids) id WHERE id <> ALL (p_ids))
-        WHERE token = p_token;
-        DELETE FROM queues.lease WHERE token = p_token AND item_ids = '{}';
+        IF held.others = '{}' THEN
+            DELETE FROM queues.lease WHERE token = p_token;
+        ELSE
+            UPDATE queues.lease SET metered_at = moment, item_ids = held.others WHERE token = p_token;
+        END IF;
     END IF;
 
     IF p_outcome IN ('postponed', 'released') THEN
