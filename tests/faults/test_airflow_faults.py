@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -185,6 +186,28 @@ def test_the_deferred_dispatcher_outlives_postgres_and_the_triggerer(job, airflo
     dag.queue.add(QUICK)
     airflow.launch("triggerer")
     ends_with(dag, "successful", "successful")
+
+
+def test_two_schedulers_two_triggerers_and_rechecks_start_each_job_once(job, airflow):
+    dag = job("max_jobs=2, items_per_job=1", worker="max_items=2")
+    alive = "SELECT count(*) FROM job WHERE state = 'running' AND job_type = %s AND start_date > to_timestamp(%s)"
+    for component in ("scheduler", "triggerer"):
+        since = time.time()
+        airflow.launch_second(component)
+        wait_until(partial(airflow.metadata, alive + " HAVING count(*) > 0", f"{component.title()}Job", since), 90, 0.2)
+    try:
+        for _ in range(4):
+            airflow.api.trigger("queues_recheck")
+            dag.queue.add_many([QUICK] * 3)
+            time.sleep(1)
+        ends_with(dag, *["successful"] * 12)
+        dag.until_idle()
+        assert len(airflow.created_runs(dag.name)) >= 6
+        assert set(airflow.wait_for_runs("queues_recheck", 4).values()) == {"success"}
+        wait_until(airflow.dispatcher_is_deferred, 90, 0.2)
+    finally:
+        for component in ("scheduler", "triggerer"):
+            airflow.kill(f"second-{component}")
 
 
 def test_with_every_slot_taken_and_then_the_api_server_and_the_scheduler_killed(job, airflow):

@@ -19,6 +19,7 @@ from airflow_queue_trigger.localdb import LocalPostgres, Process, free_port
 from airflow_queue_trigger.localdb.process import port_is_free
 from airflow_queue_trigger.model.errors import DatabaseUnavailable
 from airflow_queue_trigger.queues import health, housekeeping
+from airflow_queue_trigger.store import migrate
 from tests.faults.proxy import Proxy
 from tests.faults.worker import side_by_side
 from tests.support.clock import from_now
@@ -145,7 +146,7 @@ def test_everything_through_pgbouncer(db, dsn, pgbouncer, listens_directly):
 def test_migrations_at_once_apply_once(empty_dsn):
     together = threading.Barrier(4)
 
-    def migrate(_):
+    def upgrade(_):
         with connect(empty_dsn) as db:
             together.wait()
             changed = db.migrate()
@@ -153,7 +154,23 @@ def test_migrations_at_once_apply_once(empty_dsn):
             return changed
 
     with ThreadPoolExecutor(4) as threads:
-        assert sorted(threads.map(migrate, range(4))) == [False, False, False, True]
+        assert sorted(threads.map(upgrade, range(4))) == [False, False, False, True]
+
+
+def test_items_stored_under_the_first_migration_come_through_the_later_ones(empty_dsn, monkeypatch):
+    scripts = migrate._scripts
+    with monkeypatch.context() as patch, connect(empty_dsn) as db:
+        patch.setattr(migrate, "_scripts", lambda folder: scripts(folder)[: 1 if folder == "migrations" else None])
+        db.migrate()
+        queue = db.create_queue("invoices")
+        held = {status: item_that_is(queue, status, status) for status in Status}["in_progress"]
+        before = list(queue.items())
+    with connect(empty_dsn) as db:
+        with pytest.raises(SchemaOutdated):
+            db.queues()
+        assert db.migrate()
+        assert list(db.queue("invoices").items()) == before
+        db.queue("invoices").held_item(held, worker="robot").succeed()
 
 
 def test_an_interrupted_migration_leaves_nothing(empty_dsn):
