@@ -25,6 +25,11 @@ class Outcome(NamedTuple):
     until: bytes | None = None
     deadline: bytes | None = None
 
+    @property
+    def suggests_outage(self) -> bool:
+        """As queues.settle() counts them for a trigger."""
+        return self.kind == b"application" or (self.kind == b"abandoned" and self.details is not None)
+
 
 SUCCESSFUL = Outcome(b"successful")
 RELEASED = Outcome(b"released")
@@ -55,6 +60,14 @@ def abandonment(reason: str) -> Outcome:
     return Outcome(b"abandoned", reason=reason.encode())
 
 
+def leftovers(error: Exception | None) -> Outcome:
+    """For the rest of a batch whose handler settled some of it. The reason reaches alerts, so it quotes nothing."""
+    if error is None:
+        return abandonment("The handler settled some of its batch, and left this item unsettled.")
+    reason = f"The handler settled some of its batch, and then raised {type(error).__name__}."
+    return abandonment(reason)._replace(details=storable(_trace(error), _MAX_DETAILS).encode())
+
+
 def postponement(until: datetime, deadline: datetime | None = None) -> Outcome:
     moment = encode_moment(until, "until")
     if moment is None:
@@ -79,4 +92,8 @@ def of_exception(error: Exception) -> Outcome:
         except InvalidItem as unusable:
             error = unusable
     reason = traceback.format_exception_only(error)[0].strip()
-    return failure(FailureKind.APPLICATION, reason, "".join(traceback.format_exception(error))[-_MAX_DETAILS:])
+    return failure(FailureKind.APPLICATION, reason, _trace(error))
+
+
+def _trace(error: Exception) -> str:
+    return "".join(traceback.format_exception(error))[-_MAX_DETAILS:]

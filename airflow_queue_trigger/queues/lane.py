@@ -109,12 +109,14 @@ class Lane:
         try:
             returned = self._handler(items if self._batch_size else items[0])
         except Exception as error:
-            outcome = outcomes.of_exception(error)
+            outcome = outcomes.of_exception(error) if len(lease.held) == given else outcomes.leftovers(error)
             self._shift.note_exception(error, outcome)
         else:
-            outcome = outcomes.of_return(intake, returned, None if self._batch_size else items[0].analytics)
+            if len(lease.held) == given:
+                outcome = outcomes.of_return(intake, returned, None if self._batch_size else items[0].analytics)
+            else:
+                outcome = outcomes.leftovers(None)
         if len(lease.held) < given:
-            outcome = outcomes.abandonment("The handler settled some of its batch, and left this item unsettled.")
             for own, verdict in lease.settled[before:]:
                 self._shift.foresee(own, 1)
                 self._shift.count(own, verdict, 1)

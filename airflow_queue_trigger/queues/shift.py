@@ -78,9 +78,12 @@ class Shift:
 
     def foresee(self, outcome: Outcome, items: int) -> None:
         """Called before the result is sent, so that the failure that makes an outage takes no further item."""
-        if self._outage_after is not None and outcome.kind != b"postponed":
+        if self._outage_after is not None:
             with self._lock:
-                self._failures_in_a_row = self._failures_in_a_row + items if outcome.kind == b"application" else 0
+                if outcome.suggests_outage:
+                    self._failures_in_a_row += items
+                elif outcome.kind in (b"successful", b"business"):
+                    self._failures_in_a_row = 0
                 if self._failures_in_a_row >= self._outage_after:
                     self.halt("outage")
 
@@ -95,11 +98,11 @@ class Shift:
 
     def note_exception(self, error: Exception, outcome: Outcome) -> None:
         """Logs each kind once, and without its message, which may quote the payload. The item keeps it all."""
-        if outcome.kind == b"application" and type(error) not in self._exceptions:
+        if outcome.suggests_outage and type(error) not in self._exceptions:
             self._exceptions.add(type(error))
             frame = traceback.extract_tb(error.__traceback__)[-1]
             log.warning(
-                "%s: the handler raised %s at %s:%s. The failed items have the details.",
+                "%s: the handler raised %s at %s:%s. Its items have the details.",
                 *(self.queue.name, type(error).__name__, frame.filename, frame.lineno),
             )
 

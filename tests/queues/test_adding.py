@@ -251,6 +251,26 @@ def test_adding_in_the_producers_transaction(unique, dsn, commit):
     assert [item.reference for item in unique.items()] == (["b", "a"] if commit else [])
 
 
+def test_the_source_of_a_bulk_add_may_add_items_in_the_same_transaction(queue, dsn):
+    with psycopg.connect(dsn) as conn:
+
+        def items():
+            yield {"n": 1}
+            queue.add({"n": 0}, conn=conn)
+            yield {"n": 2}
+
+        assert queue.add_many(items(), conn=conn).added == 2
+    assert [queue.claim().data["n"] for _ in range(3)] == [0, 1, 2]
+    assert_counts_exact(queue)
+
+
+@pytest.mark.parametrize(("name", "typed"), [("Straße", "straße"), ("ΟΔΟΣ", "οδος"), ("Invoices", " INVOICES ")])
+def test_sql_finds_a_queue_by_the_spellings_that_python_does(db, name, typed):
+    db.create_queue(name)
+    [(item_id,)] = sql(db, "SELECT queues.add(%(name)s, '{}')", name=typed)
+    assert db.queue(typed).claim().id == item_id
+
+
 def test_a_table_trigger_can_add_items(queue, dsn):
     with psycopg.connect(dsn) as conn:
         conn.execute("""

@@ -9,6 +9,7 @@ import pytest
 
 from airflow_queue_trigger import BusinessError, InvalidInput, NewItem, Outage, Postpone, connect
 from airflow_queue_trigger.store.listener import Listener
+from tests.support.scheduler import Rig
 from tests.support.waiting import wait_until
 
 
@@ -80,10 +81,33 @@ def test_leftovers_of_a_partly_settled_batch_are_abandoned(db, raises):
         items[1].succeed()
         items[2].release()
         if raises:
-            raise ConnectionError
+            raise ConnectionError("The bank hung up")
 
     queue.work_batches(handle, max_items=4)
     assert statuses(queue) == ["abandoned", "successful", "new", "abandoned"]
+    assert ("The bank hung up" in (next(queue.items()).failure.details or "")) == raises
+    assert "hung up" not in db.alerts.list()[0].message
+
+
+@pytest.mark.parametrize("triggered", [False, True])
+@pytest.mark.parametrize("raises", [False, True])
+def test_an_outage_stops_a_handler_that_settles_its_own_batch(db, queue, triggered, raises):
+    queue.add_many([{}] * 100)
+    if triggered:
+        db.triggers.create("invoices", "pay")
+        rig = Rig(db)
+        queue = rig.inside(*rig.step())
+
+    def handle(items):
+        items[0].fail("Down", kind="application")
+        if raises:
+            raise ConnectionError
+        for item in items[1:]:
+            item.release()
+
+    with pytest.raises(Outage):
+        queue.work_batches(handle, size=5, outage_after=10)
+    assert queue.counts()["new"] == 90
 
 
 def test_an_interrupted_handler_abandons_its_item_and_no_other(queue):

@@ -77,8 +77,10 @@ DECLARE
     problem text;
     outcome bigint;
 BEGIN
+    -- The key is Python's casefold(), which goes further than lower() for these two letters.
     SELECT * INTO q FROM queues.queue named
-    WHERE name = queue OR name_key = lower(btrim(queue)) ORDER BY name = queue DESC LIMIT 1;
+    WHERE name = queue OR name_key = normalize(replace(translate(lower(btrim(queue)), 'ς', 'σ'), 'ß', 'ss'))
+    ORDER BY name = queue DESC LIMIT 1;
     IF NOT FOUND THEN
         RAISE 'There is no queue named %. Create it with `airflow-queues create`.', to_json(queue) USING ERRCODE = 'QT404';
     END IF;

@@ -53,9 +53,11 @@ BEGIN
     IF newest - p_after = p_count THEN
         ids := ARRAY(SELECT generate_series(p_after + 1, newest));
     ELSE
-        -- Other producers drew ids meanwhile.
-        ids := ARRAY(SELECT id FROM queues.item WHERE queue_id = p_queue AND id > p_after AND id <= newest
-                     AND xmin = (SELECT xmin FROM queues.item WHERE queue_id = p_queue AND id = newest) ORDER BY id);
+        -- Other producers drew ids meanwhile, or the items' source added some of its own in this transaction.
+        ids := ARRAY(SELECT id FROM (
+            SELECT id FROM queues.item WHERE queue_id = p_queue AND id > p_after AND id <= newest
+              AND xmin = (SELECT xmin FROM queues.item WHERE queue_id = p_queue AND id = newest)
+            ORDER BY id DESC LIMIT p_count) copied ORDER BY id);
     END IF;
 
     IF is_unique THEN

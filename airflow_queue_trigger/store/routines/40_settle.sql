@@ -115,6 +115,10 @@ BEGIN
                 CASE WHEN cardinality(p_ids) = 1 THEN format('Item %s was', p_ids[1]) ELSE format('%s items were', ended) END,
                 p_reason));
         END IF;
+        -- Details are an exception that the handler of a batch raised.
+        IF p_details IS NOT NULL AND held.job_id IS NOT NULL THEN
+            PERFORM queues.count_failures(p_queue, held.job_id, cardinality(p_ids));
+        END IF;
     ELSIF held.job_id IS NOT NULL THEN
         IF p_outcome = 'application' THEN
             PERFORM queues.count_failures(p_queue, held.job_id, handled);
