@@ -25,6 +25,7 @@ from tests.support.waiting import wait_until
 
 _SECONDS_PER_FAULT = 1.5
 _DRAIN_SECONDS = 300
+_LULL_SECONDS = 20
 # One fault can take away what another was about to strike.
 _MISSED = (QueueError, httpx.HTTPError, psycopg.OperationalError, psutil.NoSuchProcess)
 _BEGAN = time.monotonic()
@@ -88,10 +89,12 @@ def soak(cluster, folder, options):
     workload.deploy(cluster, ledger)
     producer = workload.Producer(cluster.db)
     faults = Faults(cluster, producer, random.Random(options.seed))
-    struck, done = [], threading.Event()
+    struck, first_seen, done = [], {}, threading.Event()
 
     def allowed():
-        # Items keep pace with the faults, so that each fault meets work in flight.
+        # Items keep pace with the faults, so that each fault meets work in flight. A lull means that one finds none.
+        if time.monotonic() > first_seen.setdefault(len(struck), time.monotonic()) + _LULL_SECONDS:
+            return math.inf
         return options.items * min(len(struck) + 3, options.faults) // options.faults
 
     with ThreadPoolExecutor() as threads:
