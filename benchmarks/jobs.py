@@ -48,8 +48,8 @@ class Bench:
             "queued": lambda: self.queue.add({"note": True}),
         }
 
-    def settle(self, dispatcher_state: str) -> None:
-        """Waits until nothing else runs, and then a random while, so as not to fall in step with anybody's loop."""
+    def settle(self, dispatcher_state: str, offset: float = 0) -> None:
+        """Waits until nothing else runs, and then until `offset` past a whole number of seconds since a run last ended."""
         query = """
             SELECT NOT EXISTS (SELECT FROM dag_run WHERE state IN ('queued', 'running')
                                AND dag_id NOT IN ('queues_dispatcher', 'relay'))
@@ -58,7 +58,8 @@ class Bench:
                    = ARRAY['deferred', %s]"""
         wait_until(lambda: self.metadata.execute(query, [dispatcher_state]).fetchone()[0], 300, 0.2)
         wait_until(lambda: not self.db.triggers.jobs("queued", live=True))
-        time.sleep(0.8 + self.random.random())
+        last_end = self.metadata.execute("SELECT coalesce(max(end_date), now()) FROM dag_run").fetchone()[0]
+        time.sleep(1 + (last_end.timestamp() - time.time()) % 1 + offset)
 
     def delay(self, name: str) -> float:
         notes = self.airflow.home / name
@@ -72,16 +73,17 @@ class Bench:
 
     def medians(self, names: list[str], dispatcher_state: str = "running", samples: int = SAMPLES) -> list[float]:
         delays = {name: [] for name in names}
+        # Most of a delay is the wait for a loop. Moments spread evenly over it give steadier medians than random ones.
+        phases = self.random.sample([(index + 0.5) / samples for index in range(samples)], samples)
         # The first round warms Airflow's workers up.
-        for _ in range(samples + 1):
+        for phase in [0, *phases]:
             for name in names:
-                self.settle(dispatcher_state)
-                time.sleep(self.random.random() * 5 * (name == "polled"))
+                self.settle(dispatcher_state, phase * (5 if name == "polled" else 1))
                 delays[name].append(self.delay(name))
         return [statistics.median(delays[name][1:]) for name in names]
 
-    def seconds_to_end(self, dag_id: str, start: Callable[[], object]) -> float:
-        self.settle("running")
+    def seconds_to_end(self, dag_id: str, start: Callable[[], object], offset: float) -> float:
+        self.settle("running", offset)
         query = (
             "SELECT max(end_date) FROM dag_run WHERE dag_id = %s AND state = 'success' AND end_date > to_timestamp(%s)"
         )
@@ -112,10 +114,16 @@ def lingering(bench: Bench) -> Iterator[Result]:
     yield Result("Item to handler, which adds connecting and taking", queued, "s")
 
     items = [payload(n) | {"note": False} for n in range(10_000)]
-    ours = len(items) / bench.seconds_to_end("queued", lambda: bench.queue.add_many(items))
+    rates = [
+        (
+            len(items) / bench.seconds_to_end("queued", lambda: bench.queue.add_many(items), offset),
+            100 / bench.seconds_to_end("mapped", lambda: bench.airflow.api.trigger("mapped"), offset),
+        )
+        for offset in (0.1, 0.3, 0.5, 0.7, 0.9)
+    ]
     if bench.queue.counts()["new"]:
         raise RuntimeError("The job left items behind")
-    mapped = 100 / bench.seconds_to_end("mapped", lambda: bench.airflow.api.trigger("mapped"))
+    ours, mapped = map(statistics.median, zip(*rates, strict=True))
     yield Result("10,000 items, from adding to the run's end", ours, "a second", "one mapped task each", mapped, 300)
 
 
@@ -157,7 +165,7 @@ def many_queues(bench: Bench) -> Iterator[Result]:
 
 def deferred(bench: Bench) -> Iterator[Result]:
     bench.airflow.api.call("PATCH", "dags/relay", {"is_paused": False})
-    _, polled, relayed = bench.medians(["queued", "polled", "relayed"], "deferred", samples=2 * SAMPLES - 1)
+    _, polled, relayed = bench.medians(["queued", "polled", "relayed"], "deferred", samples=SAMPLES + 4)
     queued, against = statistics.median(bench.task_delays[1:]), "asset watcher polling every 5 s"
     yield Result("Item to first task code, dispatcher deferred", queued, "s", against, polled, at_most=0.5)
     yield Result("The floor: a bare deferred task that creates the run", relayed, "s", against, polled)
