@@ -197,6 +197,8 @@ def test_the_standby_takes_over_from_a_dispatcher_that_airflow_believes_alive(tr
     dag = triggered(RECORDING)
     dag.add(1)
     dag.until_count("successful", 1)
+    # Otherwise the first job may take the second item, with no dispatcher needed.
+    dag.until_idle()
     states = "SELECT state FROM task_instance WHERE dag_id = 'queues_dispatcher' ORDER BY 1"
     wait_until(lambda: airflow.metadata(states) == [("deferred",), ("running",)], 60)
     silent = the_dispatcher(airflow)

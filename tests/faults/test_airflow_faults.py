@@ -11,6 +11,7 @@ from airflow_queue_trigger import QueueNotFound
 from tests.faults.cluster import running_cluster
 from tests.faults.worker import side_by_side
 from tests.support.airflow import unique
+from tests.support.items import sql
 from tests.support.waiting import wait_until
 
 SLOTS = 6
@@ -33,11 +34,13 @@ def airflow(tmp_path_factory, postgres):
 
 
 @pytest.fixture
-def job(triggered):
+def job(triggered, airflow):
     def make(settings="", worker=""):
         return triggered(WORKER.format(worker), settings, queue_settings="lease=timedelta(seconds=3)")
 
-    return make
+    yield make
+    # A run whose file is deleted never ends, and its job would keep the dispatcher from deferring for five minutes.
+    wait_until(lambda: not sql(airflow.db, "SELECT 1 FROM queues.job WHERE ended_at IS NULL"), 60, 0.2)
 
 
 def holding(dag):
