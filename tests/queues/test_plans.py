@@ -20,6 +20,8 @@ class Meter:
     """Routes all of a database's calls through one connection, in a transaction that is rolled back."""
 
     def __init__(self, db, monkeypatch):
+        # Its thread would share the connection, and add its own reads.
+        db.heartbeat.stop()
         self.link = db.store.listening_link()
         self.db, self.monkeypatch = db, monkeypatch
 
