@@ -16,7 +16,6 @@ from .settings import QueueSettings
 
 MAX_PROGRESS_LENGTH = 10_000
 
-_NORMAL = Priority.NORMAL
 _PRIORITY_INDEX: dict[Any, int] = {priority: index for index, priority in enumerate(PRIORITIES)}
 
 # Data, reference, priority index, deadline, risk deadline, postpone time and progress.
@@ -34,7 +33,6 @@ def encode_moment(value: datetime | None, field: str) -> bytes | None:
 class Intake:
     def __init__(self, settings: QueueSettings) -> None:
         self._settings = settings
-        self._max_bytes = settings.max_item_bytes
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
@@ -51,11 +49,11 @@ class Intake:
                 f'The data must be a JSON object (a dict), such as {{"amount": 120}}, not {type(data).__name__}.',
                 "data",
             )
-        return encode(data, self._max_bytes, "data", self._check_data)
+        return encode(data, self._settings.max_item_bytes, "data", self._check_data)
 
     def value(self, value: object, what: str) -> bytes | None:
         """Output or analytics, which may be any JSON value."""
-        return None if value is None else encode(value, self._max_bytes, what)
+        return None if value is None else encode(value, self._settings.max_item_bytes, what)
 
     def check_fit(self, raw: bytes | None, what: str) -> None:
         if raw is not None and (schema := self.schemas.get(what)):
@@ -73,7 +71,7 @@ class Intake:
     def item(self, item: NewItem) -> Checked:
         priority, progress = item.priority, item.progress
         deadline, risk, postpone = item.deadline, item.risk_deadline, item.postpone_until
-        if priority is not _NORMAL and not (isinstance(priority, str) and priority in _PRIORITY_INDEX):
+        if not (isinstance(priority, str) and priority in _PRIORITY_INDEX):
             priority = check_choice(priority, Priority, "priority", InvalidItem)
         return (
             self.data(item.data),

@@ -23,6 +23,7 @@ Addable = JsonObject | NewItem | BadRow
 _CHUNK_ITEMS = 10_000
 _CHUNK_BYTES = 8 * 1024 * 1024
 _BLOCK_BYTES = 8 * 1024
+# The sizes at which "add/row_by_row" gains more by overlapping than it loses on each row.
 _BETTER_ROW_BY_ROW = range(200, 6000)
 # For fewer items, starting a second COPY costs more than it saves.
 _LEAST_TO_COPY_LINE = 3000
@@ -154,8 +155,10 @@ class _BulkAdd:
             try:
                 if type(given) is dict and not unique:
                     block += plain_row(check_data(given))
+                elif isinstance(given, BadRow):
+                    raise given.error
                 else:
-                    item = given if type(given) is NewItem else _new_item(given)
+                    item = given if isinstance(given, NewItem) else NewItem(given)
                     checked = check_item(item)
                     block += row(checked)
                     if checked[2:6] != UNSCHEDULED:
@@ -197,12 +200,6 @@ class _BulkAdd:
         stopped_at = duplicates[0][0] if duplicates and stopping and not skipping else None
         self.result.added += self._count - len(duplicates) if stopped_at is None else stopped_at
         return last_id
-
-
-def _new_item(given: Addable) -> NewItem:
-    if isinstance(given, BadRow):
-        raise given.error
-    return given if isinstance(given, NewItem) else NewItem(given)
 
 
 def _arguments(*values: object) -> list[bytes]:
